@@ -1,0 +1,96 @@
+// Package buffer pools the memory that frames are read into, so that taking in
+// a batch allocates nothing that grows with it.
+//
+// It is internal to Millrace and not offered as API.
+package buffer
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	// Sizes are powers of two. With finer steps, frames of varying size keep so
+	// many classes in use that idle buffers are evicted before their next turn.
+	smallestBits = 9
+	largestBits  = 24
+	classes      = largestBits - smallestBits + 1
+	// MaxIdleBytes bounds what the pool keeps. Past it, the garbage collector
+	// takes idle buffers of the other sizes.
+	MaxIdleBytes = 32 << 20
+)
+
+// Buffer is pooled memory with one owner at a time.
+type Buffer struct {
+	// Bytes has the length asked for and holds whatever its last owner left.
+	Bytes []byte
+	next  *Buffer
+}
+
+// The pool is not a sync.Pool because that keeps an unbounded amount until two
+// collections have passed, and the broker seldom collects.
+var pool struct {
+	sync.Mutex
+	idle      [classes]*Buffer
+	idleBytes int
+	evictNext int
+}
+
+// classify returns the class that serves a size, and the capacity of that class.
+func classify(size int) (class, capacity int) {
+	if size <= 1<<smallestBits {
+		return 0, 1 << smallestBits
+	}
+	if size > 1<<largestBits {
+		return classes, size
+	}
+	power := bits.Len(uint(size - 1))
+	return power - smallestBits, 1 << power
+}
+
+// Footprint is the memory that a buffer of the given size takes.
+func Footprint(size int) int {
+	_, capacity := classify(size)
+	return capacity
+}
+
+// Get returns a buffer of size bytes, which the caller must release once.
+func Get(size int) *Buffer {
+	class, capacity := classify(size)
+	var b *Buffer
+	if class < classes {
+		pool.Lock()
+		b = pop(class)
+		pool.Unlock()
+	}
+	if b == nil {
+		b = &Buffer{Bytes: make([]byte, capacity)}
+	}
+	b.Bytes = b.Bytes[:size]
+	return b
+}
+
+// Release returns the buffer to the pool. No slice of it may be used afterwards.
+func (b *Buffer) Release() {
+	class, capacity := classify(cap(b.Bytes))
+	if class == classes {
+		return
+	}
+	pool.Lock()
+	defer pool.Unlock()
+	for pool.idleBytes+capacity > MaxIdleBytes {
+		pool.evictNext = (pool.evictNext + 1) % classes
+		pop(pool.evictNext)
+	}
+	b.next, pool.idle[class] = pool.idle[class], b
+	pool.idleBytes += capacity
+}
+
+func pop(class int) *Buffer {
+	b := pool.idle[class]
+	if b != nil {
+		pool.idle[class], b.next = b.next, nil
+		pool.idleBytes -= cap(b.Bytes)
+	}
+	return b
+}

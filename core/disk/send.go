@@ -1,0 +1,44 @@
+package disk
+
+import (
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/millrace/millrace/core/buffer"
+)
+
+// copyChunk is how much passes through memory at once when sendfile cannot be used.
+const copyChunk = 128 << 10
+
+// SendSome writes the start of the range to a non-blocking socket, and takes
+// what it wrote off the range. It returns EAGAIN if the socket is full. It may
+// wait for the disk, so it is not for an event loop.
+func (r *Range) SendSome(socket int) error {
+	var sent int
+	var err error
+	if file := r.File.Descriptor(); file >= 0 {
+		position := r.Position
+		sent, err = unix.Sendfile(socket, file, &position, int(r.Length))
+	} else {
+		sent, err = r.copySome(socket)
+	}
+	if sent == 0 && err == nil {
+		return io.ErrUnexpectedEOF
+	}
+	// macOS reports a partial send together with EAGAIN.
+	r.Position, r.Length = r.Position+int64(max(sent, 0)), r.Length-int64(max(sent, 0))
+	if err == unix.EINTR { //nolint:errorlint // System calls return bare codes.
+		return nil
+	}
+	return err
+}
+
+func (r *Range) copySome(socket int) (int, error) {
+	chunk := buffer.Get(int(min(r.Length, copyChunk)))
+	defer chunk.Release()
+	if n, err := r.File.ReadAt(chunk.Bytes, r.Position); n < len(chunk.Bytes) {
+		return 0, err
+	}
+	return unix.Write(socket, chunk.Bytes)
+}

@@ -1,0 +1,211 @@
+package segmentlog
+
+import (
+	"errors"
+
+	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/disk"
+)
+
+// Run is whole batches from one segment. The caller releases its range.
+type Run struct {
+	disk.Range
+	From, To Mark
+}
+
+// Limit ends a read.
+type Limit struct {
+	// Before is the count of batches that the read does not pass.
+	Before Count
+	Bytes  int64
+	// AtLeastOne returns the first batch even if it is larger than Bytes.
+	AtLeastOne bool
+}
+
+// ReadFromOffset returns batches, starting with the one that holds offset.
+func (l *Log) ReadFromOffset(offset batch.Offset, limit Limit) (Run, error) {
+	return l.read(func(m Mark) bool { return m.Offset <= offset }, limit)
+}
+
+// ReadFromCount returns the batches that follow the first count.
+func (l *Log) ReadFromCount(count Count, limit Limit) (Run, error) {
+	return l.read(func(m Mark) bool { return m.Batches <= count }, limit)
+}
+
+func (l *Log) read(within func(Mark) bool, limit Limit) (Run, error) {
+	v, err := l.view(within)
+	if err != nil {
+		return Run{}, err
+	}
+	defer v.release()
+	from, second, err := v.seek(func(b boundary) bool { return within(b.Mark) })
+	if err != nil {
+		return Run{}, err
+	}
+	last := from.position + limit.Bytes
+	if limit.AtLeastOne {
+		last = max(last, second.position)
+	}
+	to := from
+	if from != v.end && second.position <= last && second.Batches <= limit.Before {
+		// Damage further on ends the run early. It is reported to the read that
+		// starts there.
+		to, _, err = v.seek(func(b boundary) bool { return b.position <= last && b.Batches <= limit.Before })
+		if to.position > from.position && from.position < v.unverifiedTo && to.position > v.unverifiedFrom.position {
+			to, err = v.walk(from, to.position, wholeBatches, func(boundary, batch.Batch) bool { return true })
+		}
+	}
+	if to.position <= from.position {
+		return Run{From: from.Mark, To: from.Mark}, err
+	}
+	bytes := disk.Range{File: v.file.Hold(), Position: from.position, Length: to.position - from.position}
+	return Run{Range: bytes, From: from.Mark, To: to.Mark}, nil
+}
+
+// Scan shows visit each batch after the first count, up to the count before,
+// having checked its CRC. A batch is valid only during the call.
+func (l *Log) Scan(count, before Count, visit func(batch.Batch)) error {
+	for count < before {
+		v, err := l.view(func(m Mark) bool { return m.Batches <= count })
+		if err != nil {
+			return err
+		}
+		at, _, err := v.seek(func(b boundary) bool { return b.Batches <= count })
+		if err == nil {
+			at, err = v.walk(at, v.end.position, wholeBatches, func(after boundary, b batch.Batch) bool {
+				visit(b)
+				count = after.Batches
+				return count < before
+			})
+		}
+		v.release()
+		if err != nil || at == v.end && at.Batches >= l.End().Batches {
+			return err
+		}
+	}
+	return nil
+}
+
+// Found is a record located by time. Its offset is NoOffset if there is none.
+type Found struct {
+	Offset    batch.Offset
+	Timestamp batch.Timestamp
+	Epoch     batch.Epoch
+}
+
+// NotFound is the answer when no record qualifies.
+var NotFound = Found{Offset: batch.NoOffset, Timestamp: batch.NoTimestamp, Epoch: batch.NoEpoch}
+
+// FindTime returns the first record whose timestamp is at least target, from an
+// offset on and among the batches before a count.
+func (l *Log) FindTime(target batch.Timestamp, from batch.Offset, before Count) (Found, error) {
+	for {
+		s, exists := l.firstSegmentReaching(target, from)
+		if !exists {
+			return NotFound, nil
+		}
+		found, err := l.findTimeIn(s.Start.Batches, target, from, before)
+		// Retention may have taken the segment meanwhile.
+		if found != NotFound || err != nil && !errors.Is(err, ErrOutOfRange) {
+			return found, err
+		}
+		from = s.End.Offset
+	}
+}
+
+func (l *Log) firstSegmentReaching(target batch.Timestamp, from batch.Offset) (Summary, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		if !s.empty() && s.end.latest >= target && s.end.Offset > from {
+			return s.summary(), true
+		}
+	}
+	return Summary{}, false
+}
+
+func (l *Log) findTimeIn(segmentStart Count, target batch.Timestamp, from batch.Offset, before Count) (Found, error) {
+	v, err := l.view(func(m Mark) bool { return m.Batches <= segmentStart })
+	if err != nil {
+		return NotFound, err
+	}
+	defer v.release()
+	at, _, err := v.seek(func(b boundary) bool { return b.latest < target || b.Offset <= from })
+	if err != nil {
+		return NotFound, err
+	}
+	found := NotFound
+	var failure error
+	_, err = v.walk(at, v.end.position, wholeBatches, func(after boundary, b batch.Batch) bool {
+		if after.Batches > before {
+			return false
+		}
+		if found.Offset, found.Timestamp, failure = b.FirstFrom(from, target); found.Offset != batch.NoOffset {
+			found.Epoch = b.Epoch()
+		}
+		return found == NotFound && failure == nil
+	})
+	return found, errors.Join(err, failure)
+}
+
+// LatestTimestamp is the highest timestamp among the batches before a count.
+func (l *Log) LatestTimestamp(before Count) (batch.Timestamp, error) {
+	v, err := l.view(func(m Mark) bool { return m.Batches <= before })
+	if err != nil {
+		return batch.NoTimestamp, err
+	}
+	defer v.release()
+	at, _, err := v.seek(func(b boundary) bool { return b.Batches <= before })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		if s.end.Batches <= before {
+			at.latest = max(at.latest, s.end.latest)
+		}
+	}
+	return at.latest, err
+}
+
+// Verify checks up to about the given number of bytes that were on disk before
+// the log was opened, and returns how many it checked. Until then, each read of
+// such bytes checks them itself.
+func (l *Log) Verify(bytes int64) (int64, error) {
+	checked, err := l.verify(bytes)
+	if err == nil {
+		return checked, nil
+	}
+	// A truncation beside the read looks like damage, so look again without one.
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.verify(bytes)
+}
+
+func (l *Log) verify(bytes int64) (int64, error) {
+	var pending *segment
+	l.mu.Lock()
+	for _, s := range l.segments {
+		if s.unverifiedFrom.position < s.unverifiedTo {
+			pending = s
+		}
+	}
+	l.mu.Unlock()
+	if pending == nil {
+		return 0, nil
+	}
+	v, err := l.view(func(m Mark) bool { return m.Batches <= pending.start.Batches })
+	if errors.Is(err, ErrOutOfRange) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer v.release()
+	from := v.unverifiedFrom
+	at, err := v.walk(from, v.unverifiedTo, wholeBatches, func(after boundary, _ batch.Batch) bool {
+		return after.Batches == from.Batches+1 || after.position-from.position <= bytes
+	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	pending.unverifiedFrom = at
+	return at.position - from.position, err
+}

@@ -1,0 +1,165 @@
+package segmentlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/buffer"
+	"github.com/millrace/millrace/core/disk"
+)
+
+// verifyWindow is how much is read at once when whole batches are checked.
+const verifyWindow = 256 << 10
+
+// view is a copy of a segment's state with a hold on its file, for reading
+// without the log's locks.
+type view struct {
+	segment
+	log *Log
+}
+
+// view opens the last segment whose start is within.
+func (l *Log) view(within func(Mark) bool) (view, error) {
+	l.mu.Lock()
+	place := l.find(within)
+	if place < 0 {
+		l.mu.Unlock()
+		return view{}, ErrOutOfRange
+	}
+	v := view{segment: *l.segments[place], log: l}
+	if v.file != nil {
+		v.file.Hold()
+	}
+	l.mu.Unlock()
+	if v.file != nil {
+		return v, nil
+	}
+	file, err := l.files.Open(l.path(v.start.Offset, logSuffix))
+	switch {
+	case err == nil:
+		v.file = disk.Share(file)
+	case !errors.Is(err, fs.ErrNotExist):
+	case l.Start().Offset > v.start.Offset:
+		err = ErrOutOfRange
+	default:
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return v, err
+}
+
+func (v *view) release() { v.file.Release() }
+
+// seek returns the last boundary that is within. If the segment goes on, it
+// also returns the boundary after that one.
+func (v *view) seek(within func(boundary) bool) (found, next boundary, err error) {
+	if within(v.end) {
+		return v.end, v.end, nil
+	}
+	found, _ = v.log.searchIndex(&v.segment, within)
+	found, err = v.walk(found, v.end.position, headersOnly, func(after boundary, _ batch.Batch) bool {
+		next = after
+		return within(after)
+	})
+	return found, next, err
+}
+
+type depth bool
+
+const (
+	headersOnly  depth = false
+	wholeBatches depth = true
+)
+
+// walk shows visit each batch from a boundary up to a position, with the
+// boundary after it, until visit returns false. It returns the boundary after
+// the last batch that visit took. A batch is valid only during the call, and is
+// whole and checked against its CRC only at depth wholeBatches.
+func (v *view) walk(at boundary, to int64, d depth, visit func(after boundary, b batch.Batch) bool) (boundary, error) {
+	w := window{file: v.file, limit: to, size: indexInterval + batch.HeaderSize}
+	if d == wholeBatches {
+		w.size = verifyWindow
+	}
+	defer w.release()
+	for at.position < to {
+		b, err := w.batchAt(at, d)
+		if _, failedRead := errors.AsType[*fs.PathError](err); failedRead {
+			return at, err
+		}
+		if err == nil && d == wholeBatches {
+			if expected := v.log.epochOf(at.Batches); expected != batch.NoEpoch && expected != b.Epoch() {
+				err = epochError{found: b.Epoch(), expected: expected}
+			}
+		}
+		if err != nil {
+			return at, fmt.Errorf("%w: %s at byte %d: %w", ErrDamaged, v.log.path(v.start.Offset, logSuffix), at.position, err)
+		}
+		after := at.after(b)
+		if !visit(after, b) {
+			break
+		}
+		at = after
+	}
+	return at, nil
+}
+
+type epochError struct{ found, expected batch.Epoch }
+
+func (e epochError) Error() string {
+	return fmt.Sprintf("the batch has leader epoch %d, and should have %d", e.found, e.expected)
+}
+
+// window reads a file forwards through a pooled buffer.
+type window struct {
+	file        disk.File
+	size, limit int64
+	start       int64
+	buffer      *buffer.Buffer
+}
+
+func (w *window) batchAt(at boundary, d depth) (batch.Batch, error) {
+	b, err := w.read(at.position, batch.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.CheckHeader(at.Offset); err != nil {
+		return nil, err
+	}
+	if at.position+b.Size() > w.limit {
+		return nil, io.ErrUnexpectedEOF
+	}
+	if d == headersOnly {
+		return b, nil
+	}
+	if b, err = w.read(at.position, b.Size()); err != nil {
+		return nil, err
+	}
+	return b, b.CheckSum()
+}
+
+func (w *window) read(position, length int64) (batch.Batch, error) {
+	if position+length > w.limit {
+		return nil, io.ErrUnexpectedEOF
+	}
+	if w.buffer == nil || position+length > w.start+int64(len(w.buffer.Bytes)) {
+		w.release()
+		w.start, w.buffer = position, buffer.Get(int(max(length, min(w.size, w.limit-position))))
+		n, err := w.file.ReadAt(w.buffer.Bytes, position)
+		if w.buffer.Bytes = w.buffer.Bytes[:n]; int64(n) < length {
+			if errors.Is(err, io.EOF) {
+				return nil, io.ErrUnexpectedEOF
+			}
+			return nil, &fs.PathError{Op: "read", Path: "segment", Err: err}
+		}
+	}
+	return w.buffer.Bytes[position-w.start:][:length], nil
+}
+
+func (w *window) release() {
+	if w.buffer != nil {
+		w.buffer.Release()
+		w.buffer = nil
+	}
+}

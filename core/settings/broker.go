@@ -1,0 +1,178 @@
+package settings
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Broker is a broker's settings with every default applied.
+type Broker struct {
+	Place
+	// NeedsVoters is set if the settings name a quorum of other nodes, but not their ids.
+	NeedsVoters bool
+	// Ignored lists the settings that were given and have no meaning here.
+	Ignored []string
+
+	AutoCreateTopics, DeleteTopics bool
+	Partitions                     int32
+	ReplicationFactor              int16
+
+	RetentionCheckInterval time.Duration
+	ProducerExpiry         time.Duration
+	MinFreeBytes           int64
+	VerifyBytesPerSecond   int64
+
+	Rack                         string
+	ReplicaLagTime, FlushTimeout time.Duration
+	CatchUpBytesPerSecond        int64
+	// RebalanceLeaders returns leadership to preferred replicas, every RebalanceInterval.
+	RebalanceLeaders  bool
+	RebalanceInterval time.Duration
+
+	MaxRequestBytes, QueuedRequestBytes int
+	MaxFetchBytes                       int64
+	MaxConnections                      int
+	MaxIdle                             time.Duration
+
+	// Groups are shared out among GroupShards Raft groups of up to GroupReplicas replicas.
+	GroupShards, GroupReplicas                            int
+	InitialRebalanceDelay                                 time.Duration
+	MinSessionMillis, MaxSessionMillis                    int32
+	MaxGroupSize, MaxOffsetMetadata                       int
+	OffsetsRetention, OffsetsCheckInterval, CommitTimeout time.Duration
+
+	FetchSessions   int
+	RecoveryThreads int
+
+	topicDefaults Topic
+	// layers has what each source gave, and given all of that together.
+	layers map[Source]map[string]string
+	given  map[string]string
+}
+
+var brokerSettings = []setting[Broker]{
+	{"auto.create.topics.enable", "true", flag(func(b *Broker) *bool { return &b.AutoCreateTopics })},
+	{"auto.leader.rebalance.enable", "true", flag(func(b *Broker) *bool { return &b.RebalanceLeaders })},
+	{"broker.rack", "", anyText(func(b *Broker) *string { return &b.Rack })},
+	{"connections.max.idle.ms", "600000", millis(1, func(b *Broker) *time.Duration { return &b.MaxIdle })},
+	{"default.replication.factor", "1", number(1, math.MaxInt16, func(b *Broker) *int16 { return &b.ReplicationFactor })},
+	{"delete.topic.enable", "true", flag(func(b *Broker) *bool { return &b.DeleteTopics })},
+	{"fetch.max.bytes", "57671680", number(1024, 1<<30, func(b *Broker) *int64 { return &b.MaxFetchBytes })},
+	{"follower.replication.throttled.rate", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
+	{"group.initial.rebalance.delay.ms", "3000", millis(0, func(b *Broker) *time.Duration { return &b.InitialRebalanceDelay })},
+	{"group.max.session.timeout.ms", "1800000", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.MaxSessionMillis })},
+	{"group.max.size", "10000", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxGroupSize })},
+	{"group.min.session.timeout.ms", "6000", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.MinSessionMillis })},
+	{"leader.imbalance.check.interval.seconds", "5", period(time.Second, 1, func(b *Broker) *time.Duration { return &b.RebalanceInterval })},
+	{"leader.replication.throttled.rate", "104857600", number(1, math.MaxInt64, func(b *Broker) *int64 { return &b.CatchUpBytesPerSecond })},
+	{"log.flush.timeout.ms", "30000", millis(100, func(b *Broker) *time.Duration { return &b.FlushTimeout })},
+	{"log.min.free.bytes", "268435456", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.MinFreeBytes })},
+	{"log.retention.check.interval.ms", "300000", millis(1, func(b *Broker) *time.Duration { return &b.RetentionCheckInterval })},
+	{"log.verify.bytes.per.second", "16777216", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.VerifyBytesPerSecond })},
+	{"max.connections", "8192", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxConnections })},
+	{"max.incremental.fetch.session.cache.slots", "1000", number(0, math.MaxInt32, func(b *Broker) *int { return &b.FetchSessions })},
+	{"num.partitions", "1", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.Partitions })},
+	{"num.recovery.threads.per.data.dir", "16", number(1, 1024, func(b *Broker) *int { return &b.RecoveryThreads })},
+	{"offset.metadata.max.bytes", "4096", number(0, math.MaxInt16, func(b *Broker) *int { return &b.MaxOffsetMetadata })},
+	{"offsets.commit.timeout.ms", "5000", millis(1, func(b *Broker) *time.Duration { return &b.CommitTimeout })},
+	{"offsets.retention.check.interval.ms", "600000", millis(1, func(b *Broker) *time.Duration { return &b.OffsetsCheckInterval })},
+	{"offsets.retention.minutes", "10080", period(time.Minute, 1, func(b *Broker) *time.Duration { return &b.OffsetsRetention })},
+	{"offsets.topic.num.partitions", "6", number(1, 1000, func(b *Broker) *int { return &b.GroupShards })},
+	{"offsets.topic.replication.factor", "3", number(1, math.MaxInt16, func(b *Broker) *int { return &b.GroupReplicas })},
+	{"producer.id.expiration.ms", "86400000", millis(1, func(b *Broker) *time.Duration { return &b.ProducerExpiry })},
+	{"queued.max.request.bytes", "33554432", number(1<<16, math.MaxInt64, func(b *Broker) *int { return &b.QueuedRequestBytes })},
+	{"replica.alter.log.dirs.io.max.bytes.per.second", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
+	{"replica.lag.time.max.ms", "30000", millis(500, func(b *Broker) *time.Duration { return &b.ReplicaLagTime })},
+	{"socket.request.max.bytes", "104857600", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxRequestBytes })},
+}
+
+// coarser lists Kafka's other spellings of a time. Each applies only if none
+// before it, and not the setting in milliseconds, is given.
+var coarser = []struct {
+	name, inMillis string
+	unit           time.Duration
+}{
+	{"log.retention.minutes", "log.retention.ms", time.Minute},
+	{"log.retention.hours", "log.retention.ms", time.Hour},
+	{"log.segment.ms", "log.roll.ms", time.Millisecond},
+	{"log.roll.hours", "log.roll.ms", time.Hour},
+}
+
+// BrokerNames lists the broker settings that have a meaning here.
+func BrokerNames() []string {
+	names := slices.Clone(placeNames)
+	for _, s := range brokerSettings {
+		names = append(names, s.name)
+	}
+	for _, s := range topicSettings {
+		if s.brokerName != "" {
+			names = append(names, s.brokerName)
+		}
+	}
+	for _, s := range coarser {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+// ParseBroker checks settings and fills in the defaults. Its error names the
+// setting at fault.
+func ParseBroker(given map[string]string) (*Broker, error) {
+	b := &Broker{given: map[string]string{}}
+	known := BrokerNames()
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		switch value := strings.TrimSpace(given[name]); {
+		case slices.Contains(known, name):
+			b.given[name] = value
+		case !isForeign(name) || isSlipFor(name, known):
+			return nil, unknown(name, slices.Concat(known, foreignNames))
+		case checkHarmless(name, value) != nil:
+			return nil, checkHarmless(name, value)
+		default:
+			b.Ignored = append(b.Ignored, name)
+		}
+	}
+	if b.given["queued.max.request.bytes"] == "-1" { // Kafka's "no limit".
+		delete(b.given, "queued.max.request.bytes")
+		b.Ignored = append(b.Ignored, "queued.max.request.bytes=-1")
+	}
+	b.layers = map[Source]map[string]string{FromStart: b.given}
+	if err := b.parsePlace(); err != nil {
+		return nil, err
+	}
+	for _, s := range coarser {
+		text, set := b.given[s.name]
+		if !set {
+			continue
+		}
+		value, err := wholeNumber(text, -1, math.MaxInt64/s.unit.Milliseconds())
+		if err != nil {
+			return nil, b.mistake(s.name, err)
+		}
+		if _, finer := b.given[s.inMillis]; !finer {
+			b.given[s.inMillis] = strconv.FormatInt(max(value*s.unit.Milliseconds(), -1), 10)
+		}
+	}
+	for _, s := range brokerSettings {
+		if err := s.apply(b, s.name, b.text(s.name, s.fallback)); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range topicSettings {
+		if err := s.apply(&b.topicDefaults, s.brokerName, b.text(s.brokerName, s.fallback)); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (b *Broker) text(name, fallback string) string {
+	if text, set := b.given[name]; set {
+		return text
+	}
+	return fallback
+}

@@ -1,0 +1,38 @@
+package settings
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// foreign.txt names Kafka's broker settings that have no meaning here. A name
+// that ends in a dot stands for all that start with it.
+//
+//go:embed foreign.txt
+var foreignText string
+
+var foreignNames = strings.Fields(foreignText)
+
+func isForeign(name string) bool {
+	return slices.ContainsFunc(foreignNames, func(foreign string) bool {
+		return name == foreign || strings.HasSuffix(foreign, ".") && strings.HasPrefix(name, foreign)
+	})
+}
+
+// isSlipFor tells whether a name that only shares a foreign prefix is a letter or
+// two from one that has a meaning.
+func isSlipFor(name string, known []string) bool {
+	return !slices.Contains(foreignNames, name) && slices.ContainsFunc(known, func(k string) bool { return len(name) <= len(k)+2 && levenshtein.ComputeDistance(name, k) <= 2 })
+}
+
+// checkHarmless refuses the one setting whose being ignored would leave data open.
+func checkHarmless(name, value string) error {
+	if name == "authorizer.class.name" && value != "" {
+		return fmt.Errorf("setting %s asks for ACLs, which Millrace does not enforce", name)
+	}
+	return nil
+}

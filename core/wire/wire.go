@@ -1,0 +1,72 @@
+// Package wire declares what passes between the network layer and the request
+// handlers, so that neither imports the other.
+//
+// It is internal to Millrace and not offered as API.
+package wire
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/millrace/millrace/core/disk"
+)
+
+// Admission says how frames of one request type are taken in.
+type Admission struct {
+	// MaxBytes is the largest frame accepted. Zero refuses the type.
+	MaxBytes int
+	// Pipelined requests start as soon as the one before them has started.
+	// Others wait until every earlier response has been sent, and no large
+	// frame is read behind them.
+	Pipelined bool
+}
+
+// Handler answers requests. For one connection its methods are called one at a
+// time, in the order of the frames.
+type Handler interface {
+	Admit(apiKey int16) Admission
+	// TryServe is called on an event loop for pipelined requests, and must not
+	// block. If it returns false it has done nothing, and Serve is called.
+	TryServe(Exchange) bool
+	// Serve may block until the exchange's context ends.
+	Serve(Exchange)
+}
+
+// Exchange is one request and the place of its response. The handler must call
+// ReleaseFrame once, and one of Respond and Abort once, from any goroutine.
+type Exchange interface {
+	// Frame is the request without its length prefix. The handler may change it.
+	Frame() []byte
+	// ReleaseFrame returns the frame's memory, and its share of the byte budget.
+	ReleaseFrame()
+	// Respond never blocks, and takes over the response. The zero Response
+	// sends nothing.
+	Respond(Response)
+	// Abort closes the connection once earlier responses have been sent.
+	Abort(cause error)
+	// Context ends when the client or the broker goes away.
+	Context() context.Context
+	// LocalAddress is the address by which the client reached the broker.
+	LocalAddress() netip.AddrPort
+	RemoteAddress() netip.AddrPort
+}
+
+// Response is an encoded response with its length prefix, and with gaps that
+// are filled from files as it is sent.
+type Response struct {
+	Bytes   []byte
+	Splices []Splice
+}
+
+// Splice puts a file range before Bytes[At]. Splices are in order of At.
+type Splice struct {
+	At    int
+	Range disk.Range
+}
+
+// Release gives up the response's files.
+func (r Response) Release() {
+	for _, splice := range r.Splices {
+		splice.Range.Release()
+	}
+}
