@@ -1,0 +1,205 @@
+package api
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/core/wire"
+)
+
+// A declared array length can make the decoder allocate some thirty times the
+// frame, so each request has a limit to suit it.
+const (
+	smallRequest = 64 << 10
+	// listRequest has room for every partition that a broker can hold.
+	listRequest = 4 << 20
+)
+
+// route is one row of the table.
+type route struct {
+	key kmsg.Key
+	// Versions from oldest to newest are advertised.
+	oldest, newest int16
+	maxBytes       int
+	// serve takes over the exchange.
+	serve func(call, wire.Exchange, header)
+}
+
+// routes drives dispatch, ApiVersions and the documentation.
+var routes []route
+
+func init() {
+	routes = []route{
+		// librdkafka stops compressing unless Produce is advertised from version 0.
+		{kmsg.Produce, 0, 11, math.MaxInt32, call.produce},
+		{kmsg.Fetch, 4, 16, listRequest, call.fetch},
+		{kmsg.ListOffsets, 1, 8, listRequest, answer(call.listOffsets)},
+		{kmsg.Metadata, 0, 12, listRequest, answer(call.metadata)},
+		{kmsg.OffsetCommit, 2, 8, listRequest, answer(call.offsetCommit)},
+		{kmsg.OffsetFetch, 1, 8, listRequest, answer(call.offsetFetch)},
+		{kmsg.FindCoordinator, 0, 4, listRequest, answer(call.findCoordinator)},
+		{kmsg.JoinGroup, 0, 9, listRequest, answer(call.joinGroup)},
+		{kmsg.Heartbeat, 0, 4, smallRequest, answer(call.heartbeat)},
+		{kmsg.LeaveGroup, 0, 5, listRequest, answer(call.leaveGroup)},
+		{kmsg.SyncGroup, 0, 5, listRequest, answer(call.syncGroup)},
+		{kmsg.DescribeGroups, 0, 6, listRequest, answer(call.describeGroups)},
+		{kmsg.ListGroups, 0, 5, smallRequest, answer(call.listGroups)},
+		{kmsg.ApiVersions, 0, 4, smallRequest, answer(call.apiVersions)},
+		{kmsg.CreateTopics, 2, 7, listRequest, answer(call.createTopics)},
+		{kmsg.DeleteTopics, 1, 6, listRequest, answer(call.deleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, listRequest, answer(call.deleteRecords)},
+		{kmsg.InitProducerID, 0, 4, smallRequest, answer(call.initProducerID)},
+		{kmsg.OffsetForLeaderEpoch, 2, 4, listRequest, answer(call.offsetForLeaderEpoch)},
+		{kmsg.DescribeConfigs, 1, 4, listRequest, answer(call.describeConfigs)},
+		{kmsg.AlterConfigs, 0, 2, listRequest, answer(call.alterConfigs)},
+		{kmsg.DescribeLogDirs, 1, 4, listRequest, answer(call.describeLogDirs)},
+		{kmsg.CreatePartitions, 0, 3, listRequest, answer(call.createPartitions)},
+		{kmsg.DeleteGroups, 0, 2, listRequest, answer(call.deleteGroups)},
+		{kmsg.ElectLeaders, 0, 2, listRequest, answer(call.electLeaders)},
+		{kmsg.IncrementalAlterConfigs, 0, 1, listRequest, answer(call.incrementalAlterConfigs)},
+		{kmsg.AlterPartitionAssignments, 0, 1, listRequest, answer(call.alterReassignments)},
+		{kmsg.ListPartitionReassignments, 0, 0, listRequest, answer(call.listReassignments)},
+		{kmsg.OffsetDelete, 0, 0, listRequest, answer(call.offsetDelete)},
+		{kmsg.DescribeCluster, 0, 2, smallRequest, answer(call.describeCluster)},
+		{kmsg.UnregisterBroker, 0, 0, smallRequest, answer(call.unregisterBroker)},
+	}
+}
+
+func routeOf(key int16) *route {
+	for i := range routes {
+		if routes[i].key.Int16() == key {
+			return &routes[i]
+		}
+	}
+	return nil
+}
+
+// Admit implements wire.Handler.
+func (*Handler) Admit(key int16) wire.Admission {
+	if r := routeOf(key); r != nil {
+		return wire.Admission{MaxBytes: r.maxBytes, Pipelined: r.key == kmsg.Produce}
+	}
+	return wire.Admission{}
+}
+
+// Serve implements wire.Handler.
+func (h *Handler) Serve(e wire.Exchange) {
+	head := readHeader(e.Frame())
+	c := call{Handler: h, ctx: e.Context(), local: e.LocalAddress(), remote: e.RemoteAddress(), clientID: clientIDOf(e.Frame())}
+	switch r := routeOf(head.key); {
+	case head.version >= r.oldest && head.version <= r.newest:
+		r.serve(c, e, head)
+	case r.key == kmsg.ApiVersions:
+		e.ReleaseFrame()
+		e.Respond(head.encode(unsupportedAPIVersions()))
+	default:
+		refuse(e, fmt.Errorf("it sent version %d of %s, which is served from %d to %d", head.version, r.key.Name(), r.oldest, r.newest))
+	}
+}
+
+// refuse closes the connection of a request that cannot be understood, as Kafka does.
+func refuse(e wire.Exchange, cause error) {
+	e.ReleaseFrame()
+	e.Abort(cause)
+}
+
+// header is the start of a request:
+//
+//	key 2 | version 2 | correlation id 4 | client id (nullable string) | tags, if flexible
+type header struct {
+	key, version int16
+	correlation  int32
+}
+
+const fixedHeaderSize = 8
+
+func readHeader(frame []byte) header {
+	return header{int16(binary.BigEndian.Uint16(frame)), int16(binary.BigEndian.Uint16(frame[2:])), int32(binary.BigEndian.Uint32(frame[4:]))}
+}
+
+func clientIDOf(frame []byte) string {
+	reader := kbin.Reader{Src: frame[fixedHeaderSize:]}
+	return string(reader.Span(max(int(reader.Int16()), 0)))
+}
+
+// bodyOf returns a reader past the header.
+func bodyOf(frame []byte, flexible bool) kbin.Reader {
+	reader := kbin.Reader{Src: frame[fixedHeaderSize:]}
+	reader.Span(max(int(reader.Int16()), 0))
+	if flexible {
+		skipTags(&reader)
+	}
+	return reader
+}
+
+func skipTags(reader *kbin.Reader) {
+	for tags := reader.Uvarint(); tags > 0 && reader.Ok(); tags-- {
+		reader.Uvarint()
+		reader.Span(int(reader.Uvarint()))
+	}
+}
+
+// decode reads a request and releases its frame, or else refuses it.
+func decode(e wire.Exchange, head header) (kmsg.Request, bool) {
+	request := kmsg.RequestForKey(head.key)
+	request.SetVersion(head.version)
+	body := bodyOf(e.Frame(), request.IsFlexible())
+	err := body.Complete()
+	if err == nil {
+		// Decoded bytes alias their source, and the request outlives the frame.
+		err = request.ReadFrom(append([]byte(nil), body.Src...))
+	}
+	if err != nil {
+		refuse(e, fmt.Errorf("its %s request is malformed: %w", kmsg.NameForKey(head.key), err))
+		return nil, false
+	}
+	e.ReleaseFrame()
+	return request, true
+}
+
+// answer adapts a function that fills in a response.
+func answer[Request kmsg.Request, Response kmsg.Response](fill func(call, Request, Response)) func(call, wire.Exchange, header) {
+	return func(c call, e wire.Exchange, head header) {
+		request, ok := decode(e, head)
+		if !ok {
+			return
+		}
+		response := request.ResponseKind()
+		fill(c, request.(Request), response.(Response))
+		head.respond(e, response)
+	}
+}
+
+// begin starts a response: a length to be filled in, the correlation id, and
+// tags if flexible.
+func (h header) begin(flexible bool, size int) []byte {
+	bytes := kbin.AppendInt32(make([]byte, 4, size), h.correlation)
+	if flexible {
+		bytes = append(bytes, 0)
+	}
+	return bytes
+}
+
+const usualResponseSize = 256
+
+// encode returns the zero Response if a field is too long for its version.
+func (h header) encode(response kmsg.Response) wire.Response {
+	// ApiVersions keeps the old header, so that any client can read it.
+	bytes := response.AppendTo(h.begin(response.IsFlexible() && response.Key() != kmsg.ApiVersions.Int16(), usualResponseSize))
+	if bytes != nil {
+		binary.BigEndian.PutUint32(bytes, uint32(len(bytes)-4))
+	}
+	return wire.Response{Bytes: bytes}
+}
+
+func (h header) respond(e wire.Exchange, response kmsg.Response) {
+	if encoded := h.encode(response); encoded.Bytes != nil {
+		e.Respond(encoded)
+	} else {
+		e.Abort(fmt.Errorf("the response to its %s request cannot be encoded in version %d", kmsg.NameForKey(h.key), h.version))
+	}
+}

@@ -1,0 +1,189 @@
+// Package records is the durable state of a share of the consumer groups: their
+// last generations and their committed offsets. It changes only by applying
+// commands, and does no I/O. Its encodings are part of the data format.
+//
+// It is internal to Millrace and not offered as API.
+package records
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/ident"
+)
+
+// Generation is a group as of its last completed rebalance, from which a new
+// coordinator goes on without another.
+type Generation struct {
+	Number       int32           `json:"number"`
+	ProtocolType string          `json:"protocol_type,omitempty"`
+	Protocol     string          `json:"protocol,omitempty"`
+	Leader       string          `json:"leader,omitempty"`
+	Members      []Member        `json:"members,omitempty"`
+	Since        batch.Timestamp `json:"since"`
+}
+
+// Member is one member of a generation.
+type Member struct {
+	ID              string     `json:"id"`
+	Instance        *string    `json:"instance,omitempty"`
+	ClientID        string     `json:"client_id"`
+	ClientHost      string     `json:"client_host"`
+	SessionMillis   int32      `json:"session_ms"`
+	RebalanceMillis int32      `json:"rebalance_ms"`
+	Protocols       []Protocol `json:"protocols"`
+	Assignment      []byte     `json:"assignment,omitempty"`
+}
+
+// Protocol is a way of assigning that a member offers. The metadata is opaque.
+type Protocol struct {
+	Name     string `json:"name"`
+	Metadata []byte `json:"metadata"`
+}
+
+// Key names a partition.
+type Key struct {
+	Topic     string `json:"t"`
+	Partition int32  `json:"p"`
+}
+
+// Offset is a committed offset.
+type Offset struct {
+	Key
+	// TopicID was the topic's in the metadata image of version Image. Once a
+	// later image lacks it, the offset is void.
+	TopicID   ident.UUID      `json:"id"`
+	Image     uint64          `json:"v"`
+	Offset    batch.Offset    `json:"o"`
+	Epoch     batch.Epoch     `json:"e"`
+	Metadata  string          `json:"m,omitempty"`
+	Committed batch.Timestamp `json:"at"`
+	// Expires is set only by old clients that choose their own retention.
+	Expires batch.Timestamp `json:"until,omitempty"`
+}
+
+// Command changes one group. Its parts apply in the order of the fields.
+type Command struct {
+	Group      string      `json:"group"`
+	Generation *Generation `json:"generation,omitempty"`
+	Commit     []Offset    `json:"commit,omitempty"`
+	Remove     []Key       `json:"remove,omitempty"`
+	// Expire removes offsets that have not been committed again since they were read.
+	Expire []Offset `json:"expire,omitempty"`
+	// Delete removes the group, and DeleteIfBare does if it has no offsets.
+	Delete       bool `json:"delete,omitempty"`
+	DeleteIfBare bool `json:"delete_if_bare,omitempty"`
+}
+
+// Group is all that is stored of one group.
+type Group struct {
+	Generation Generation
+	Offsets    map[Key]Offset
+}
+
+// Store implements replication.Machine, and is safe for concurrent use. The zero
+// Store is empty.
+type Store struct {
+	mu     sync.RWMutex
+	groups map[string]*Group
+	// bytes is about the size of a snapshot.
+	bytes int
+}
+
+// Read shows look the groups, which it must not change or keep.
+func (s *Store) Read(look func(groups map[string]*Group)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	look(s.groups)
+}
+
+// Apply takes an encoded Command. It has no result.
+func (s *Store) Apply(encoded []byte) []byte {
+	var command Command
+	if command.decode(encoded) == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.apply(&command)
+	}
+	return nil
+}
+
+func (s *Store) apply(command *Command) {
+	g := s.groups[command.Group]
+	if g == nil && command.Generation == nil && len(command.Commit) == 0 {
+		return
+	}
+	if s.groups == nil {
+		s.groups = map[string]*Group{}
+	}
+	if g == nil {
+		g = &Group{Offsets: map[Key]Offset{}}
+		s.groups[command.Group] = g
+		s.bytes += g.Generation.size(command.Group)
+	}
+	if command.Generation != nil {
+		s.bytes += command.Generation.size(command.Group) - g.Generation.size(command.Group)
+		g.Generation = *command.Generation
+	}
+	for _, offset := range command.Commit {
+		s.remove(g, offset.Key)
+		g.Offsets[offset.Key], s.bytes = offset, s.bytes+offset.size()
+	}
+	for _, key := range command.Remove {
+		s.remove(g, key)
+	}
+	for _, offset := range command.Expire {
+		if g.Offsets[offset.Key] == offset {
+			s.remove(g, offset.Key)
+		}
+	}
+	if command.Delete || command.DeleteIfBare && len(g.Offsets) == 0 {
+		for key := range g.Offsets {
+			s.remove(g, key)
+		}
+		s.bytes -= g.Generation.size(command.Group)
+		delete(s.groups, command.Group)
+	}
+}
+
+func (s *Store) remove(g *Group, key Key) {
+	if offset, stored := g.Offsets[key]; stored {
+		s.bytes -= offset.size()
+		delete(g.Offsets, key)
+	}
+}
+
+// Snapshot returns the commands that would rebuild the state.
+func (s *Store) Snapshot() []byte {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	commands := make([]Command, 0, len(s.groups))
+	for id, g := range s.groups {
+		command := Command{Group: id, Generation: &g.Generation}
+		for _, offset := range g.Offsets {
+			command.Commit = append(command.Commit, offset)
+		}
+		commands = append(commands, command)
+	}
+	encoded, _ := json.Marshal(commands)
+	return encoded
+}
+
+// Restore implements replication.Machine.
+func (s *Store) Restore(snapshot []byte) error {
+	var commands []Command
+	if snapshot != nil {
+		if err := json.Unmarshal(snapshot, &commands); err != nil {
+			return fmt.Errorf("reading a snapshot of consumer groups: %w", err)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.groups, s.bytes = nil, 0
+	for i := range commands {
+		s.apply(&commands[i])
+	}
+	return nil
+}

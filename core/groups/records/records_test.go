@@ -1,0 +1,40 @@
+package records
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/millrace/millrace/core/ident"
+)
+
+func TestCommandsAndSnapshotsKeepEveryField(t *testing.T) {
+	old := Offset{Key{"t", 1}, ident.UUID{7}, 3, 1 << 40, -1, "näme", 1_700_000_000_000, 5}
+	renewed, other := old, old
+	renewed.Offset, other.Partition = old.Offset+1, 2
+	generation := Generation{4, "consumer", "range", "m", []Member{{"m", new("i"), "c", "/h", 1, 2, []Protocol{{"range", []byte{0xff}}}, []byte{0xfe}}}, 9}
+	var store, restored Store
+	for _, command := range []Command{
+		{Group: "g", Commit: []Offset{old, other}},
+		{Group: "g", Generation: &generation},
+		{Group: "g", Commit: []Offset{renewed}},
+		{Group: "g", Expire: []Offset{old, other}, DeleteIfBare: true}, // The first was committed again meanwhile.
+		{Group: "gone", Commit: []Offset{old}},
+		{Group: "gone", Remove: []Key{old.Key}, DeleteIfBare: true},
+	} {
+		store.Apply(command.Encode())
+	}
+	if err := restored.Restore(store.Snapshot()); err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]*Group{"g": {generation, map[Key]Offset{renewed.Key: renewed}}}
+	if !reflect.DeepEqual(store.groups, want) || !reflect.DeepEqual(restored.groups, want) {
+		t.Errorf("the store is %s, and its copy %s", store.Snapshot(), restored.Snapshot())
+	}
+	if store.bytes != restored.bytes || store.bytes < len(store.Snapshot()) {
+		t.Errorf("a snapshot of %d bytes is counted as %d, and in the copy as %d", len(store.Snapshot()), store.bytes, restored.bytes)
+	}
+	store.bytes = maxBytes
+	if !store.Fits("g", []Offset{old}) || store.Fits("g", []Offset{other}) {
+		t.Error("a full store must take a new value for an offset, and no new offset")
+	}
+}

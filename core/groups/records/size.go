@@ -1,0 +1,54 @@
+package records
+
+const (
+	// maxBytes bounds a store, so that its snapshot fits in one message between
+	// brokers, with room for commands that were checked and are not yet applied.
+	maxBytes = 96 << 20
+	// overhead is about what the names and numbers of one record take as JSON.
+	overhead = 128
+)
+
+// textSize is the most that JSON can make of a text.
+func textSize(text string) (size int) {
+	for _, b := range []byte(text) {
+		if size++; b < ' ' || b > '~' || b == '"' || b == '\\' || b == '<' || b == '>' || b == '&' {
+			size += 5
+		}
+	}
+	return size
+}
+
+func (o *Offset) size() int { return overhead + len(o.Topic) + textSize(o.Metadata) }
+
+func (g *Generation) size(group string) int {
+	size := overhead + textSize(group)
+	for _, m := range g.Members {
+		size += overhead + textSize(m.ID) + textSize(m.ClientID) + len(m.Assignment)*4/3
+		for _, p := range m.Protocols {
+			size += overhead + textSize(p.Name) + len(p.Metadata)*4/3
+		}
+	}
+	return size
+}
+
+// Full tells whether the store has reached its limit.
+func (s *Store) Full() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.bytes >= maxBytes
+}
+
+// Fits tells whether offsets can be committed. Those that do not grow the store always can.
+func (s *Store) Fits(group string, offsets []Offset) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	growth, g := 0, s.groups[group]
+	for i := range offsets {
+		if growth += offsets[i].size(); g != nil {
+			if old, stored := g.Offsets[offsets[i].Key]; stored {
+				growth -= old.size()
+			}
+		}
+	}
+	return growth <= 0 || s.bytes+growth <= maxBytes
+}

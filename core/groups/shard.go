@@ -1,0 +1,212 @@
+// Package groups coordinates consumer groups. They are shared out among a fixed
+// number of Raft groups, and the leader of each is their coordinator.
+//
+// Who is in a group right now lives in the coordinator's memory. Completed
+// generations and offsets are commands in the Raft group, and a client hears of
+// either only once it is durable.
+//
+// It is internal to Millrace and not offered as API.
+package groups
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/groups/classic"
+	"github.com/millrace/millrace/core/groups/records"
+	"github.com/millrace/millrace/core/metadata"
+	"github.com/millrace/millrace/core/refusal"
+	"github.com/millrace/millrace/core/replication"
+	"github.com/millrace/millrace/core/settings"
+)
+
+const (
+	// tickInterval is the precision of sessions and rebalance timeouts.
+	tickInterval = 50 * time.Millisecond
+	// maxGroups bounds one shard.
+	maxGroups = 50_000
+)
+
+// ShardOf returns which of so many shards a group belongs to. It is part of the data format.
+func ShardOf(group string, shards int) int32 {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(group))
+	return int32(hash.Sum32() % uint32(shards))
+}
+
+// Shard is the local replica of one share of the groups, and their coordinator
+// while it leads. It is safe for concurrent use.
+type Shard struct {
+	// Store is the Raft group's machine.
+	Store    records.Store
+	settings *settings.Broker
+	image    func() *metadata.Image
+	raft     replication.MachineGroup
+	stop     context.CancelFunc
+	stopped  chan struct{}
+
+	// mu is held from checking a request to submitting its command, so the log
+	// has commands in the order in which they were found valid.
+	mu sync.Mutex
+	// groups is nil unless this replica leads, in epoch. active is those that can time out.
+	groups, active map[string]*classic.Group
+	epoch          batch.Epoch
+	swept          time.Time
+}
+
+// NewShard returns a shard whose Store can be restored. Start comes next.
+func NewShard(given *settings.Broker, image func() *metadata.Image) *Shard {
+	return &Shard{settings: given, image: image}
+}
+
+// Start coordinates whenever the Raft group's replica leads, until Stop.
+func (s *Shard) Start(raft replication.MachineGroup) {
+	ctx, stop := context.WithCancel(context.Background())
+	s.raft, s.stop, s.stopped = raft, stop, make(chan struct{})
+	go func() {
+		defer close(s.stopped)
+		ticker := time.NewTicker(tickInterval)
+		defer ticker.Stop()
+		for ctx.Err() == nil {
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+			_ = s.coordinate(s.tick)
+		}
+	}()
+}
+
+// Stop follows the stopping of the Raft group's replica.
+func (s *Shard) Stop() {
+	s.stop()
+	<-s.stopped
+}
+
+// coordinate runs f under mu, if this replica is the coordinator.
+func (s *Shard) coordinate(f func(now time.Time) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	epoch, leading := s.raft.Leads()
+	now := time.Now()
+	if s.groups != nil && (!leading || epoch != s.epoch) {
+		for _, g := range s.active {
+			g.Abandon(kerr.NotCoordinator)
+		}
+		s.groups, s.active = nil, nil
+	}
+	if !leading {
+		return kerr.NotCoordinator
+	}
+	if s.groups == nil {
+		s.groups, s.active, s.epoch, s.swept = map[string]*classic.Group{}, map[string]*classic.Group{}, epoch, now
+		s.Store.Read(func(stored map[string]*records.Group) {
+			for id, g := range stored {
+				s.restore(id, g.Generation, now)
+			}
+		})
+	}
+	return f(now)
+}
+
+func (s *Shard) restore(id string, generation records.Generation, now time.Time) *classic.Group {
+	var g *classic.Group
+	g = classic.Restore(generation, classic.Environment{
+		InitialDelay: s.settings.InitialRebalanceDelay, MaxSize: s.settings.MaxGroupSize, NewID: newID,
+		Store: func(generation records.Generation, done func(error, time.Time)) {
+			s.submit(records.Command{Group: id, Generation: &generation}, func(err error) {
+				go func() {
+					s.mu.Lock()
+					defer s.mu.Unlock()
+					if s.groups[id] != g {
+						err = kerr.NotCoordinator
+					}
+					done(err, time.Now())
+				}()
+			})
+		},
+	}, now)
+	s.groups[id], s.active[id] = g, g
+	return g
+}
+
+// newID looks like the UUID that ends Kafka's member ids.
+func newID() string {
+	var id [16]byte
+	_, _ = rand.Read(id[:])
+	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}
+
+func (s *Shard) create(id string, now time.Time) (*classic.Group, error) {
+	if len(s.groups) >= maxGroups {
+		return nil, refusal.New(kerr.PolicyViolation, "this coordinator already has the most groups that it can, %d", maxGroups)
+	}
+	return s.restore(id, records.Generation{}, now), nil
+}
+
+func (s *Shard) forget(id string) {
+	delete(s.groups, id)
+	delete(s.active, id)
+}
+
+func (s *Shard) tick(now time.Time) error {
+	for id, g := range s.active {
+		if g.Tick(now); g.Idle() {
+			delete(s.active, id)
+		}
+	}
+	if now.Sub(s.swept) >= s.settings.OffsetsCheckInterval {
+		s.swept = now
+		s.expire(now)
+	}
+	return nil
+}
+
+// submit needs mu. done may be called at once, or from the Raft engine, and
+// must not block. Commands that arrive together share a flush.
+func (s *Shard) submit(command records.Command, done func(error)) {
+	s.raft.Submit(s.epoch, command.Encode(), func(_ []byte, err error) {
+		if errors.Is(err, replication.ErrNotLeader) || errors.Is(err, replication.ErrLeaderChanged) {
+			err = kerr.NotCoordinator
+		} else if err != nil {
+			err = kerr.CoordinatorNotAvailable
+		}
+		done(err)
+	})
+}
+
+// change has decide check a request and make its command, and waits until that is durable.
+func (s *Shard) change(ctx context.Context, decide func(now time.Time) (records.Command, error)) error {
+	done := make(chan error, 1)
+	err := s.coordinate(func(now time.Time) error {
+		command, err := decide(now)
+		if err == nil {
+			s.submit(command, func(err error) { done <- err })
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	outcome, err := await(ctx, done)
+	return errors.Join(outcome, err)
+}
+
+// await gives up when ctx ends, with an error that sends the client to look for
+// its coordinator again.
+func await[T any](ctx context.Context, done <-chan T) (result T, err error) {
+	select {
+	case result = <-done:
+		return result, nil
+	case <-ctx.Done():
+		return result, kerr.CoordinatorNotAvailable
+	}
+}

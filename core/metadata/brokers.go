@@ -1,0 +1,87 @@
+package metadata
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/core/ident"
+	"github.com/millrace/millrace/core/refusal"
+)
+
+// MaxBrokers bounds a cluster, in which every broker connects to every other.
+const MaxBrokers = 128
+
+// register adds a broker or updates its addresses. A broker that comes back with
+// another data folder has lost all it had, so each of its replicas is replaced.
+func (d *draft) register(broker Broker) (ident.Replica, error) {
+	if slices.Contains(d.Retired, broker.Folder) {
+		return 0, refusal.New(kerr.BrokerIDNotRegistered, "the cluster has removed or replaced this data folder of broker %d: start with an empty one to join again", broker.ID)
+	}
+	old, known := d.Brokers[broker.ID]
+	if !known && len(d.Brokers) >= MaxBrokers {
+		return 0, refusal.New(kerr.PolicyViolation, "the cluster already has the most brokers that it can, %d", MaxBrokers)
+	}
+	broker.Member, broker.Voter = old.Member, old.Voter
+	if old.Folder != broker.Folder {
+		broker.Member = d.newReplica(broker.ID)
+	}
+	if known && old.Folder != broker.Folder {
+		d.Retired = append(slices.Clone(d.Retired), old.Folder)
+		for _, topic := range d.SortedTopics() {
+			for i := range topic.Partitions {
+				if lost := ident.On(topic.Partitions[i].Hosts(), broker.ID); lost != 0 {
+					d.replace(&d.edit(topic.Name).Partitions[i], lost)
+				}
+			}
+		}
+	}
+	d.Brokers[broker.ID] = broker
+	d.fillVoters()
+	if !known {
+		d.growOffsets(broker.ID)
+	}
+	return broker.Member, nil
+}
+
+// growOffsets lets consumer groups that began on too few brokers gain their replicas.
+func (d *draft) growOffsets(newcomer ident.Broker) {
+	if d.Topics[OffsetsTopic] == nil {
+		return
+	}
+	topic := d.edit(OffsetsTopic)
+	for i := range topic.Partitions {
+		if p := &topic.Partitions[i]; len(p.Replicas) < topic.GrowTo {
+			d.move(p, slices.Insert(ident.Brokers(p.Replicas), i%(len(p.Replicas)+1), newcomer))
+		}
+	}
+}
+
+func (d *draft) unregister(id ident.Broker) error {
+	broker, known := d.Brokers[id]
+	switch held := d.ReplicaCounts()[id]; {
+	case !known:
+		return refusal.New(kerr.BrokerIDNotRegistered, "the cluster has no broker %d", id)
+	case held > 0:
+		return refusal.New(kerr.InvalidRequest, "broker %d still holds %d replicas: move them first", id, held)
+	case len(d.Brokers) == 1:
+		return refusal.New(kerr.InvalidRequest, "broker %d is the last one", id)
+	}
+	delete(d.Brokers, id)
+	d.Settings = maps.Clone(d.Settings)
+	delete(d.Settings, id)
+	d.Retired = append(slices.Clone(d.Retired), broker.Folder)
+	d.fillVoters()
+	return nil
+}
+
+// fillVoters gives the votes that are vacant to the brokers with the lowest ids.
+func (d *draft) fillVoters() {
+	voters, learners := d.Members()
+	for _, member := range learners[:min(max(d.Voters-len(voters), 0), len(learners))] {
+		broker := d.Brokers[member.Broker()]
+		broker.Voter = true
+		d.Brokers[broker.ID] = broker
+	}
+}
