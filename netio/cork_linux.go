@@ -1,0 +1,12 @@
+package netio
+
+import "golang.org/x/sys/unix"
+
+// cork holds back partial packets while it is on. It is only a hint.
+func cork(socket int, on bool) {
+	value := 0
+	if on {
+		value = 1
+	}
+	_ = unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_CORK, value)
+}
