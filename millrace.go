@@ -1,0 +1,226 @@
+// Package millrace starts a Kafka-compatible broker inside a Go program or test.
+// It is the same broker that "millrace serve" runs.
+//
+// This package is Millrace's only Go API. Any Kafka client talks to the broker
+// at Addr.
+package millrace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/core/api"
+	"github.com/millrace/millrace/core/cluster"
+	"github.com/millrace/millrace/core/datadir"
+	"github.com/millrace/millrace/core/disk"
+	"github.com/millrace/millrace/core/partition"
+	"github.com/millrace/millrace/core/replicas"
+	"github.com/millrace/millrace/core/settings"
+	"github.com/millrace/millrace/multiraft"
+	"github.com/millrace/millrace/multiraft/peer"
+	"github.com/millrace/millrace/multiraft/store"
+	"github.com/millrace/millrace/netio"
+)
+
+const (
+	// handOverTime bounds the passing of leaderships when a broker stops.
+	handOverTime = 5 * time.Second
+	// redirectTime then lets busy clients be told the new leaders. One that only
+	// finds its connection closed may not ask for seconds.
+	redirectTime = 200 * time.Millisecond
+)
+
+// Broker is a running broker. Its methods may be called from any goroutine.
+type Broker struct {
+	logger   *slog.Logger
+	settings *settings.Broker
+	address  string
+
+	// The layers, in the order in which they start. Those that did not are nil.
+	clients, peers, web net.Listener
+	dir                 *datadir.Dir
+	store               *store.Store
+	network             *peer.Network
+	host                *multiraft.Host
+	cluster             *cluster.Cluster
+	shared              *partition.Shared
+	replicas            *replicas.Manager
+	server              *netio.Server
+	webServer           *http.Server
+
+	// life ends, with its cause, when the broker has to stop by itself.
+	life       context.Context
+	end        context.CancelCauseFunc
+	background sync.WaitGroup
+
+	closeOnce sync.Once
+	done      chan struct{}
+	err       error
+}
+
+var errClosed = errors.New("the broker was closed")
+
+// Start starts a broker, and returns once it takes requests. A broker in a
+// cluster first waits for a majority of the voters. The context bounds only the
+// start: the broker runs until Close.
+func Start(ctx context.Context, config Config) (*Broker, error) {
+	b := &Broker{logger: config.Logger, done: make(chan struct{})}
+	if b.logger == nil {
+		b.logger = slog.New(slog.DiscardHandler)
+	}
+	b.life, b.end = context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(b.life, func() { cancel(context.Cause(b.life)) })()
+	if err := b.start(ctx, config); err != nil {
+		if b.life.Err() != nil {
+			err = context.Cause(b.life)
+		}
+		_ = b.Close()
+		return nil, err
+	}
+	context.AfterFunc(b.life, func() { _ = b.Close() })
+	return b, nil
+}
+
+func (b *Broker) start(ctx context.Context, config Config) (err error) {
+	if b.settings, err = config.complete(); err != nil {
+		return err
+	}
+	if len(b.settings.Ignored) > 0 {
+		b.logger.Info("ignoring Kafka settings that have no meaning here", "settings", strings.Join(b.settings.Ignored, ", "))
+	}
+	if err := b.listen(config); err != nil {
+		return err
+	}
+	files := disk.FromContext(ctx)
+	if b.dir, err = datadir.Open(files, config.DataDir); err != nil {
+		return err
+	}
+	if b.store, err = store.Open(files, b.dir.RaftPath(), !b.dir.New, b.logger); err != nil {
+		return fmt.Errorf("data folder %s cannot be opened: %w", config.DataDir, err)
+	}
+	b.background.Go(b.watchStore)
+	if err := b.join(ctx, config); err != nil {
+		return err
+	}
+	b.shared = partition.NewShared(files, b.settings.ProducerExpiry)
+	b.replicas, err = replicas.Start(replicas.Config{
+		DataDir: b.dir.Path, Settings: b.settings, Shared: b.shared, Cluster: b.cluster, Host: b.host, Logger: b.logger,
+	})
+	if err != nil {
+		return err
+	}
+	if err := b.cluster.Register(ctx); err != nil {
+		return err
+	}
+	if err := b.replicas.AwaitStart(ctx); err != nil {
+		return err
+	}
+	b.server, err = netio.Serve(b.clients, &api.Handler{Settings: b.settings, Cluster: b.cluster, Replicas: b.replicas}, netio.Limits{
+		FrameBytes: b.settings.MaxRequestBytes, QueuedBytes: b.settings.QueuedRequestBytes, Connections: b.settings.MaxConnections, Idle: b.settings.MaxIdle,
+	}, b.logger)
+	if err != nil {
+		return err
+	}
+	b.cluster.Leaders.SetServing(true)
+	b.serveHTTP()
+	return nil
+}
+
+func (b *Broker) watchStore() {
+	select {
+	case <-b.store.Failed():
+		b.end(b.store.Err())
+	case <-b.life.Done():
+	}
+}
+
+// Addr is the HOST:PORT that the broker listens on for Kafka clients.
+func (b *Broker) Addr() string { return b.address }
+
+// HTTPAddr is the HOST:PORT of the HTTP server, or empty if there is none.
+func (b *Broker) HTTPAddr() string {
+	if b.web == nil {
+		return ""
+	}
+	return b.web.Addr().String()
+}
+
+// Done is closed once the broker has stopped: after Close, when its data folder
+// can no longer be written, or when it is removed from its cluster.
+func (b *Broker) Done() <-chan struct{} { return b.done }
+
+// Err is nil until Done is closed, and then what Close returns.
+func (b *Broker) Err() error {
+	select {
+	case <-b.done:
+		return b.err
+	default:
+		return nil
+	}
+}
+
+// Close hands the broker's leaderships to others, answers the requests that it
+// has taken, flushes, and releases the ports and the data folder. It returns
+// the failure that stopped the broker, if one did. It may be called again.
+func (b *Broker) Close() error {
+	b.closeOnce.Do(func() {
+		b.err = b.stop()
+		close(b.done)
+	})
+	return b.err
+}
+
+func (b *Broker) stop() error {
+	var errs []error
+	if b.server != nil {
+		ctx, cancel := context.WithTimeout(b.life, handOverTime)
+		if b.replicas.HandOver(ctx) {
+			time.Sleep(redirectTime)
+		}
+		cancel()
+		b.server.Drain()
+	}
+	if b.webServer != nil {
+		errs = append(errs, b.webServer.Close())
+	}
+	b.end(errClosed)
+	b.background.Wait()
+	if b.replicas != nil {
+		errs = append(errs, b.replicas.Close())
+	}
+	if b.host != nil {
+		b.host.Close()
+	}
+	if b.server != nil {
+		errs = append(errs, b.server.Close())
+	}
+	if b.network != nil {
+		b.network.Close()
+	}
+	if b.store != nil {
+		errs = append(errs, b.store.Close())
+	}
+	if b.dir != nil {
+		errs = append(errs, b.dir.Close())
+	}
+	for _, listener := range []net.Listener{b.clients, b.peers, b.web} {
+		if listener != nil {
+			_ = listener.Close() // Most were closed by whoever served them.
+		}
+	}
+	if cause := context.Cause(b.life); errors.Is(cause, cluster.ErrRemoved) {
+		b.logger.Info(cause.Error())
+	} else if !errors.Is(cause, errClosed) {
+		return cause
+	}
+	return errors.Join(errs...)
+}
