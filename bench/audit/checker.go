@@ -1,0 +1,72 @@
+package audit
+
+// Checker follows one partition, read from offset 0. It is for one goroutine.
+type Checker struct {
+	partition int32
+	streams   []stream // by producer
+	room      budget
+	position  int64 // the offset after the highest one read
+	finished  bool
+
+	consumed, duplicated, reordered, corrupt int64
+	expired                                  int64 // offsets that retention took before they were read
+}
+
+// stream is what has been read of one producer's records in one partition:
+// every sequence number below next that is not missing.
+type stream struct {
+	next    int64
+	missing spans
+}
+
+// NewChecker returns a checker that has read nothing.
+func NewChecker(partition int32, producers int) *Checker {
+	return &Checker{partition: partition, streams: make([]stream, producers)}
+}
+
+// Position returns the offset after the highest one that is accounted for.
+func (c *Checker) Position() int64 { return c.position }
+
+// Check accounts for one record. logStart is the partition's first offset as
+// the same fetch reported it: only offsets skipped below it are put down to
+// retention. Check returns the stamp, and true if the record is intact and
+// read for the first time.
+func (c *Checker) Check(value []byte, offset, logStart int64) (Stamp, bool) {
+	c.skipTo(min(offset, logStart))
+	c.position = max(c.position, offset+1)
+	c.consumed++
+
+	stamp, intact := read(value, c.partition)
+	if !intact || stamp.Producer >= len(c.streams) {
+		c.corrupt++
+		return stamp, false
+	}
+	stream := &c.streams[stamp.Producer]
+	switch {
+	case stamp.Sequence == stream.next:
+		stream.next++
+	case stamp.Sequence > stream.next:
+		stream.missing.add(span{stream.next, stamp.Sequence}, &c.room)
+		stream.next = stamp.Sequence + 1
+	case stream.missing.remove(stamp.Sequence, &c.room):
+		c.reordered++
+	default:
+		c.duplicated++
+		return stamp, false
+	}
+	return stamp, true
+}
+
+// Finish gives the partition's first and end offsets after the last write.
+// Until a checker has been read to that end, nothing it lacks is called lost.
+func (c *Checker) Finish(logStart, logEnd int64) {
+	c.skipTo(logStart)
+	c.finished = c.position >= logEnd
+}
+
+func (c *Checker) skipTo(offset int64) {
+	if offset > c.position {
+		c.expired += offset - c.position
+		c.position = offset
+	}
+}

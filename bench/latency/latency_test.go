@@ -1,0 +1,54 @@
+package latency
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+func TestPercentilesComeFromMergedCounts(t *testing.T) {
+	fast, slow := New(), New()
+	for range 985 {
+		fast.Record(99*time.Microsecond + 1) // rounds up
+	}
+	for range 15 {
+		slow.Record(2 * time.Millisecond)
+	}
+	fast.Merge(slow)
+	if got := fast.Summary(); got.Count != 1000 || got.P50 != 100 || got.P90 != 100 || got.P99 != 2000 || got.Max != 2000 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNoTimeIsDropped(t *testing.T) {
+	histogram := New()
+	if histogram.Summary() != nil {
+		t.Error("an empty histogram has a summary")
+	}
+	for _, elapsed := range []time.Duration{-time.Second, 0, Longest, 10 * Longest} {
+		histogram.Record(elapsed)
+	}
+	if got := histogram.Summary(); got.Count != 4 || got.P50 != 1 || got.Max < Longest.Microseconds() {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheLogReadsBack(t *testing.T) {
+	histogram, start := New(), time.UnixMilli(1_800_000_000_250)
+	for i := range 5000 {
+		histogram.Record(time.Duration(i*i) * time.Microsecond)
+	}
+	var log bytes.Buffer
+	if err := histogram.WriteLog(&log, start, 10*time.Second); err != nil {
+		t.Fatal(err)
+	}
+	read, err := hdrhistogram.NewHistogramLogReader(&log).NextIntervalHistogram()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !read.Equals(histogram.counts) || read.StartTimeMs() != start.UnixMilli() || read.EndTimeMs() != start.UnixMilli()+10_000 {
+		t.Errorf("read %d values from %d to %d ms", read.TotalCount(), read.StartTimeMs(), read.EndTimeMs())
+	}
+}

@@ -1,0 +1,151 @@
+// Package plots draws a run's figures with gonum/plot, as SVG and PNG.
+//
+// It is internal to Millrace and not offered as API.
+package plots
+
+import (
+	"bytes"
+	"image/color"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/vgsvg"
+)
+
+// A figure is as wide as the text of a one-column paper.
+const (
+	width  = 6.5 * vg.Inch
+	height = 3.7 * vg.Inch
+	margin = 10 // points
+	dpi    = 200
+)
+
+var (
+	ink   = color.Gray{Y: 0x20}
+	muted = color.Gray{Y: 0x60}
+	rule  = color.Gray{Y: 0xe4}
+	shade = color.Gray{Y: 0xf0}
+
+	// Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes
+	// do the same in black and white.
+	palette = []color.NRGBA{{0x00, 0x72, 0xb2, 0xff}, {0xd5, 0x5e, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}}
+	dashes  = [][]vg.Length{nil, {4, 2}, {1.5, 1.5}}
+)
+
+// Figure is a plot under a title, captions and a legend.
+type Figure struct {
+	Title    string
+	captions []string
+	plot     *plot.Plot
+	legend   []legendEntry
+}
+
+type legendEntry struct {
+	name   string
+	sample plot.Thumbnailer
+}
+
+func style(size vg.Length, shade color.Color) text.Style {
+	return text.Style{Color: shade, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, Handler: plot.DefaultTextHandler}
+}
+
+func newFigure(title string, captions []string, xLabel, yLabel string) *Figure {
+	p := plot.New()
+	p.X.Label.Text, p.Y.Label.Text = xLabel, yLabel
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		axis.Label.TextStyle.Font, axis.Label.TextStyle.Color = style(9, ink).Font, ink
+		axis.Tick.Label.Font, axis.Tick.Label.Color = style(8.5, ink).Font, ink
+		axis.Color, axis.Tick.Color = muted, muted
+		axis.Label.Padding, axis.Padding, axis.Tick.Length = 5, 0, 4
+	}
+	return &Figure{Title: title, captions: captions, plot: p}
+}
+
+// addGrid draws the grid over what has been added, and under what follows.
+func (f *Figure) addGrid() {
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = rule, rule
+	grid.Vertical.Width, grid.Horizontal.Width = 0.5, 0.5
+	f.plot.Add(grid)
+}
+
+// addLine draws the nth series of the figure.
+func (f *Figure) addLine(n int, name string, points plotter.XYs) *plotter.Line {
+	line := &plotter.Line{XYs: points}
+	line.LineStyle = draw.LineStyle{Color: palette[n%len(palette)], Width: 1.3, Dashes: dashes[n%len(dashes)]}
+	f.plot.Add(line)
+	f.legend = append(f.legend, legendEntry{name, &plotter.Line{LineStyle: line.LineStyle}})
+	return line
+}
+
+// SVG returns the figure as an SVG file.
+func (f *Figure) SVG() ([]byte, error) {
+	canvas := vgsvg.New(width, height)
+	f.draw(draw.New(canvas))
+	var out bytes.Buffer
+	_, err := canvas.WriteTo(&out)
+	// Arial and Helvetica have the widths of the font that the text was laid out in.
+	return bytes.ReplaceAll(out.Bytes(), []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,Helvetica,sans-serif")), err
+}
+
+// PNG returns the figure as a PNG file.
+func (f *Figure) PNG() ([]byte, error) {
+	canvas := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(dpi))
+	f.draw(draw.New(canvas))
+	var out bytes.Buffer
+	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(&out)
+	return out.Bytes(), err
+}
+
+func (f *Figure) draw(page draw.Canvas) {
+	page.SetColor(color.White)
+	page.Fill(page.Path())
+	page = draw.Crop(page, margin, -margin, margin/2, -margin/2)
+
+	pen := vg.Point{X: page.Min.X, Y: page.Max.Y}
+	write := func(line string, size vg.Length, shade color.Color) {
+		lettering := style(size, shade)
+		for _, part := range wrap(line, lettering, page.Size().X) {
+			pen.Y -= size * 1.35
+			page.FillText(lettering, pen, part)
+		}
+	}
+	write(f.Title, 11.5, ink)
+	pen.Y -= 2
+	for _, caption := range f.captions {
+		write(caption, 8, muted)
+	}
+
+	const sampleWidth, sampleHeight = 18, 7
+	pen.Y -= 16
+	for _, entry := range f.legend {
+		corner := pen.Add(vg.Point{Y: 1.5})
+		box := vg.Rectangle{Min: corner, Max: corner.Add(vg.Point{X: sampleWidth, Y: sampleHeight})}
+		entry.sample.Thumbnail(&draw.Canvas{Canvas: page.Canvas, Rectangle: box})
+		lettering := style(8.5, ink)
+		page.FillText(lettering, pen.Add(vg.Point{X: sampleWidth + 4}), entry.name)
+		pen.X += sampleWidth + lettering.Width(entry.name) + 18
+	}
+
+	page.Max.Y = pen.Y - 6
+	f.plot.Draw(page)
+}
+
+// wrap breaks text between words into lines that fit.
+func wrap(words string, lettering text.Style, room vg.Length) []string {
+	var lines []string
+	for word := range strings.FieldsSeq(words) {
+		if last := len(lines) - 1; last >= 0 && lettering.Width(lines[last]+" "+word) <= room {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}

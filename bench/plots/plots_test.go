@@ -1,0 +1,66 @@
+package plots
+
+import (
+	"bytes"
+	"math"
+	"testing"
+	"time"
+
+	"gonum.org/v1/plot"
+
+	"github.com/millrace/millrace/bench/latency"
+	"github.com/millrace/millrace/bench/result"
+)
+
+func histogramOf(times ...time.Duration) *latency.Histogram {
+	histogram := latency.New()
+	for _, elapsed := range times {
+		histogram.Record(elapsed)
+	}
+	return histogram
+}
+
+func TestBinsHoldEveryRecordInItsPlace(t *testing.T) {
+	first, shares := bins(histogramOf(1, 3*time.Microsecond, 1100*time.Microsecond, 1200*time.Microsecond), 10)
+	var total float64
+	for _, share := range shares {
+		total += share
+	}
+	// Bin 30 runs from 1,000 to 1,259 µs.
+	if first != 0 || len(shares) != 31 || math.Abs(shares[30]-50) > 1e-6 || math.Abs(total-100) > 1e-6 {
+		t.Errorf("from bin %d: %v", first, shares)
+	}
+}
+
+func TestAxesCoverTheirData(t *testing.T) {
+	for _, most := range []float64{0.003, 1, 7, 7.1, 999, 1.46e6} {
+		var linear, logarithmic plot.Axis
+		linearAxis(&linear, most, func(float64) string { return "" })
+		if ticks := len(linear.Tick.Marker.Ticks(0, 0)); linear.Min != 0 || linear.Max < most || ticks < 3 || ticks > 8 {
+			t.Errorf("%v: an axis to %v with %d ticks", most, linear.Max, ticks)
+		}
+		decades := math.Log10(1 + most)
+		latencyAxis(&logarithmic, decades/2, decades)
+		if logarithmic.Min > decades/2 || logarithmic.Max < decades {
+			t.Errorf("%v to %v: an axis from %v to %v", decades/2, decades, logarithmic.Min, logarithmic.Max)
+		}
+	}
+}
+
+func TestScantDataStillDraws(t *testing.T) {
+	captions := []string{"<b>&"}
+	for name, figure := range map[string]*Figure{
+		"empty histogram":   Histogram(captions, Latencies{"a", histogramOf()}),
+		"one record":        Histogram(captions, Latencies{"a", histogramOf(1)}),
+		"empty percentiles": Percentiles(captions, Latencies{"a", histogramOf()}),
+		"one percentile":    Percentiles(captions, Latencies{"a", histogramOf(time.Hour)}),
+		"no timeline":       Throughput(captions, 0),
+		"zero throughput":   Throughput(captions, 1, Rates{"a", []result.Point{{Seconds: 0.5}}}),
+		"no bars":           Compare("t", captions, Bar{"mark", 1}),
+	} {
+		svg, err := figure.SVG()
+		if err != nil || bytes.Contains(svg, []byte("NaN")) || bytes.Contains(svg, []byte("Inf")) || !bytes.Contains(svg, []byte("&lt;b&gt;&amp;")) {
+			t.Errorf("%s: %v\n%s", name, err, svg)
+		}
+	}
+}

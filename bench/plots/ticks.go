@@ -1,0 +1,65 @@
+package plots
+
+import (
+	"math"
+
+	"gonum.org/v1/plot"
+
+	"github.com/millrace/millrace/bench/units"
+)
+
+// linearAxis spans 0 to at least most, with at most seven round steps.
+func linearAxis(axis *plot.Axis, most float64, label func(float64) string) {
+	if most <= 0 {
+		most = 1
+	}
+	const maxSteps = 7
+	step := math.Pow(10, math.Floor(math.Log10(most/maxSteps)))
+	for _, factor := range []float64{1, 2, 5, 10} {
+		if most <= step*factor*maxSteps {
+			step *= factor
+			break
+		}
+	}
+	var ticks plot.ConstantTicks
+	for i := range int(math.Ceil(most/step-1e-9)) + 1 {
+		ticks = append(ticks, plot.Tick{Value: float64(i) * step, Label: label(float64(i) * step)})
+	}
+	axis.Min, axis.Max, axis.Tick.Marker = 0, ticks[len(ticks)-1].Value, ticks
+}
+
+// latencyAxis is logarithmic: its values are log10 of microseconds, and it
+// spans least to most of them.
+func latencyAxis(axis *plot.Axis, least, most float64) {
+	var marks []float64 // 1, 2, 5, 10, 20, ...
+	for decade := 1.0; decade < 1e13; decade *= 10 {
+		marks = append(marks, math.Log10(decade), math.Log10(2*decade), math.Log10(5*decade))
+	}
+	axis.Min, axis.Max = 0, marks[len(marks)-1]
+	for _, mark := range marks {
+		if mark <= least {
+			axis.Min = mark
+		} else if mark > most {
+			axis.Max = mark
+			break
+		}
+	}
+
+	const slack, maxFineDecades = 1e-9, 3
+	fine := axis.Max-axis.Min <= maxFineDecades
+	var ticks plot.ConstantTicks
+	for decade := math.Floor(axis.Min); decade <= axis.Max+slack; decade++ {
+		for digit := 1.0; digit < 10; digit++ {
+			value := decade + math.Log10(digit)
+			if value < axis.Min-slack || value > axis.Max+slack {
+				continue
+			}
+			tick := plot.Tick{Value: min(max(value, axis.Min), axis.Max)}
+			if digit == 1 || fine && (digit == 2 || digit == 5) {
+				tick.Label = units.Microseconds(math.Pow(10, value))
+			}
+			ticks = append(ticks, tick)
+		}
+	}
+	axis.Tick.Marker = ticks
+}

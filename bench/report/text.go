@@ -1,0 +1,75 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/millrace/millrace/bench/result"
+)
+
+// Table is rows of text under a header.
+type Table struct {
+	Header []string
+	Rows   [][]string
+	// TextColumns is how many columns are aligned left. The rest hold figures.
+	TextColumns int
+	// Links, if not nil, gives the page that each row's first cell leads to.
+	Links []string
+}
+
+// String lays the table out in columns, for a terminal.
+func (t Table) String() string {
+	rows := slices.Concat([][]string{t.Header}, t.Rows)
+	widths := make([]int, len(t.Header))
+	for _, row := range rows {
+		for column, cell := range row {
+			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
+		}
+	}
+	var out strings.Builder
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for column, cell := range row {
+			width := widths[column]
+			if column < t.TextColumns {
+				width = -width
+			}
+			cells[column] = fmt.Sprintf("%*s", width, cell)
+		}
+		out.WriteString(strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
+	}
+	return out.String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w.=+/:@,-]+$`)
+
+// ShellCommand returns a command line that can be pasted into a shell.
+func ShellCommand(name string, args ...string) string {
+	words := append([]string{name}, args...)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Text returns a result for a terminal.
+func Text(r *result.Result) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s: %s\n\n", r.Broker.Label, Load(r))
+	for _, fact := range facts(r) {
+		fmt.Fprintf(&out, "%-12s %s\n", fact.Label, fact.Text)
+	}
+	if table := latencyTable(r); len(table.Rows) > 0 {
+		fmt.Fprintf(&out, "\n%s%s\n", table, Regime(r.Latency.Regime))
+	}
+	fmt.Fprintf(&out, "\n%s\n", Setting(r))
+	for _, warning := range Warnings(r) {
+		fmt.Fprintf(&out, "Warning: %s\n", warning)
+	}
+	return out.String()
+}

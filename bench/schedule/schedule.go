@@ -1,0 +1,42 @@
+// Package schedule says when each record of a run is due, and which part of
+// the run is measured.
+//
+// It is internal to Millrace and not offered as API.
+package schedule
+
+import (
+	"math"
+	"time"
+)
+
+// Schedule is the timetable of one run. Every time in it counts from Start on
+// the monotonic clock, which producers and consumers share because they are in
+// one process.
+type Schedule struct {
+	Start    time.Time
+	From, To time.Duration // the measured window; the warm-up is before it
+	Rate     float64       // records a second over all producers, or 0 for flat out
+}
+
+// Now returns the time since Start, with one reading of the clock.
+func (s *Schedule) Now() time.Duration { return time.Since(s.Start) }
+
+// Measures reports whether a time is in the measured window.
+func (s *Schedule) Measures(at time.Duration) bool { return s.From <= at && at < s.To }
+
+// Due returns when the nth record of a fixed-rate run is due, counting from 0.
+// Producers take the records in turn. The time does not depend on when any
+// earlier record was sent, so a stall counts against every record it delays.
+func (s *Schedule) Due(n int64) time.Duration {
+	return time.Duration(float64(n) * float64(time.Second) / s.Rate)
+}
+
+// DueBefore returns how many records of a fixed-rate run are due before a time.
+func (s *Schedule) DueBefore(at time.Duration) int64 {
+	// Start from an estimate, and settle its rounding by Due itself.
+	n := max(int64(math.Floor(at.Seconds()*s.Rate))-1, 0)
+	for s.Due(n) < at {
+		n++
+	}
+	return n
+}
