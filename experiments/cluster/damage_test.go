@@ -1,0 +1,109 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const acksAll = -1
+
+// flip damages a stopped or running broker's first segment, in the value of its last record.
+func (l *lab) flip(id int) {
+	path := filepath.Join(l.launches[id].DataDir, topic+"-0", "00000000000000000000.log")
+	content, err := os.ReadFile(path)
+	must(l.t, err)
+	content[len(content)-3] ^= 1
+	must(l.t, os.WriteFile(path, content, 0o600))
+}
+
+func (l *lab) wipe(id int) {
+	l.kill(id)
+	must(l.t, os.RemoveAll(l.launches[id].DataDir))
+}
+
+func (l *lab) awaitLog(id int, text string) {
+	l.awaitTrue("the log to say: "+text, func() bool { return strings.Contains(l.log(id), text) })
+}
+
+func (l *lab) electUncleanly(via int) {
+	request := &kmsg.ElectLeadersRequest{Version: 2, ElectionType: 1, TimeoutMillis: 5000, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: []int32{0}}}}
+	l.await("an unclean election", func() error {
+		return kerr.ErrorForCode(mustAsk[*kmsg.ElectLeadersResponse](l, via, request).Topics[0].Partitions[0].ErrorCode)
+	})
+}
+
+func TestOneOfTwoReplicasIsRebuiltFromTheOther(t *testing.T) {
+	for name, harm := range map[string]func(*lab){
+		"wiped":   func(l *lab) { l.wipe(1) },
+		"damaged": func(l *lab) { l.stop(1); l.flip(1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, 3, fixedLeaders).startAll()
+			l.createOn(nil, 1, 2)
+			d := l.newLoad(1)
+			d.write(100)
+			harm(l)
+			l.start(1)
+			l.awaitSameLogs()
+			l.lead(1, 2)
+			d.audit()
+		})
+	}
+}
+
+func TestAReplicaStillCopyingNeitherCountsNorTakesOverByItself(t *testing.T) {
+	l := newLab(t, 3, settings{"auto.leader.rebalance.enable": "false", "leader.replication.throttled.rate": "1"}).startAll()
+	l.createOn(settings{"min.insync.replicas": "2"}, 1, 2)
+	l.newLoad(1).write(15_000) // More than the throttle's first burst.
+	l.wipe(2)
+	l.awaitBrokers()
+	l.start(2)
+	l.awaitTrue("the copy to begin", func() bool { return len(l.stored(2, 0)) > 0 })
+	if _, err := l.produce(1, acksAll, oneRecord()); !errors.Is(err, kerr.NotEnoughReplicas) {
+		t.Errorf("with one whole replica of two, acks=all gave %v", err)
+	}
+	l.wipe(1)
+	l.awaitBrokers()
+	l.start(1)
+	l.expectMetadataWrite()
+	// This would be told that no election is needed if one had been held.
+	l.electUncleanly(3)
+}
+
+func TestAnUncleanElectionPrefersAWholeReplica(t *testing.T) {
+	l := newLab(t, 3, fixedLeaders).startAll()
+	l.createOn(nil, 1, 2, 3)
+	d := l.newLoad(1)
+	d.write(100)
+	l.awaitSameLogs()
+	l.kill(1, 2, 3)
+	l.flip(1)
+	l.flip(2)
+	l.start(1, 2, 3)
+	l.awaitLog(1, "lost data")
+	l.awaitLog(2, "lost data")
+	l.electUncleanly(1)
+	l.awaitSameLogs()
+	d.audit()
+}
+
+func TestAFlippedBitInTheNewestBatchCannotElectAReplicaThatLacksIt(t *testing.T) {
+	l := newLab(t, 3, fixedLeaders).startAll()
+	l.createOn(nil, 1, 2, 3)
+	l.kill(3)
+	d := l.newLoad(1)
+	d.write(1)
+	l.kill(1, 2)
+	l.flip(2)
+	l.start(2, 3)
+	l.awaitLog(2, "lost data")
+	l.start(1)
+	l.awaitSameLogs()
+	d.audit()
+}

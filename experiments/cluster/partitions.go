@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/bench/runner"
+)
+
+func measurePartitions(t *trial) {
+	const (
+		partitions           = 1000
+		settleTime, idleTime = 2 * time.Second, 4 * time.Second
+		maxPercent, maxMiB   = 15, 512
+	)
+	var creations timings
+	// These have the worst of the repeats, for each broker.
+	percent, mebibytes := make([]float64, 3), make([]float64, 3)
+	t.repeatLong(func(t *trial) {
+		l := planLab(t, t.executable, 3, nil).startAll()
+		l.awaitBrokers()
+		began := time.Now()
+		l.create(partitions, 3)
+		creations = append(creations, time.Since(began))
+
+		time.Sleep(settleTime)
+		before, began := l.usage(), time.Now()
+		time.Sleep(idleTime)
+		for i, after := range l.usage() {
+			percent[i] = max(percent[i], 100*(after.CPU-before[i].CPU).Seconds()/time.Since(began).Seconds())
+			mebibytes[i] = max(mebibytes[i], float64(after.RSSBytes)/(1<<20))
+		}
+	})
+	t.judgeWorst("until all have leaders", creations, 15*time.Second)
+	t.judge("idle CPU of each broker", fmt.Sprintf("at worst %.1f %% of a core", percent), slices.Max(percent) < maxPercent, fmt.Sprint("under ", maxPercent))
+	t.judge("idle RSS of each broker", fmt.Sprintf("at worst %.0f MiB", mebibytes), slices.Max(mebibytes) < maxMiB, fmt.Sprint("under ", maxMiB))
+}
+
+// usage returns what each present broker has used so far.
+func (l *lab) usage() (all []runner.Usage) {
+	for _, id := range l.present() {
+		usage, known := l.brokers[id].Usage()
+		if !known {
+			l.t.Fatalf("broker %d has died, or this system does not tell a process's CPU and memory", id)
+		}
+		all = append(all, usage)
+	}
+	return all
+}

@@ -1,0 +1,225 @@
+package differential
+
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+// Parts of patterns.
+const (
+	anything  = `.*`
+	anItem    = `\{.+\}`
+	number    = `-?\d+`
+	unhandled = `UNKNOWN_SERVER_ERROR`
+	// dropped matches the topic settings that Kafka 4 no longer has.
+	dropped = `message\.(downconversion\.enable|format\.version|timestamp\.difference\.max\.ms)`
+	// badLevel matches an isolation level that is neither 0 nor 1.
+	badLevel = `IsolationLevel=(least|-2|-1|2|most)$`
+	// fetched matches all that a Fetch gives for a partition that it can read.
+	fetched = `\.(HighWatermark|LastStableOffset|LogStartOffset|RecordBatches\[\d\])`
+	// negativeFetch matches the requests whose numbers make Kafka's Fetch throw.
+	negativeFetch = `^Fetch/(.*MaxBytes=(least|-2|-1)$|SessionID=(least|most)$|` + badLevel + `)`
+	asReplica     = `^Fetch/Replica(ID|State\.ID)=(0|1|2|most)$`
+	twiceProduced = `^Produce/Topics(\[0\]\.Partitions)?=repeated/`
+)
+
+// Deliberates lists every way in which Millrace is meant to differ from Kafka.
+var Deliberates = []Deliberate{
+	// Features that Millrace does not have.
+	{
+		"ApiVersions lists fewer APIs, lower versions and no features. A request for another API closes the connection.",
+		"Only what works is advertised. Clients change protocol when they see more.",
+		[]Matcher{
+			match(kmsg.ApiVersions, ``, `^\.(ApiKeys|SupportedFeatures|FinalizedFeatures)\[[^]]+\]`, anItem, Absent),
+			match(kmsg.ApiVersions, ``, `^\.ApiKeys\[\d+\]\.MaxVersion`, number, number),
+			match(kmsg.ApiVersions, ``, `^\.FinalizedFeaturesEpoch`, number, `-1`),
+			match(kmsg.ListTransactions, `^unserved/`, `^`, anItem, Closed),
+		},
+	},
+	{
+		"InitProducerId with a transactional id gets `INVALID_REQUEST`, and a transactional batch `INVALID_TXN_STATE`.",
+		"There are no transactions.",
+		[]Matcher{
+			match(kmsg.InitProducerID, `TransactionalID=`, `ErrorCode`, `INVALID_TRANSACTION_TIMEOUT`, `INVALID_REQUEST`),
+			match(kmsg.Produce, `^batches/transactional/`, `ErrorCode`, `TRANSACTIONAL_ID_AUTHORIZATION_FAILED`, `INVALID_TXN_STATE`),
+		},
+	},
+	{
+		"A topic's `compression.type` has no effect.",
+		"Batches are stored and sent as the producer made them.",
+		[]Matcher{match(kmsg.Fetch, `/a codec for the topic/`, `RecordBatches\[0\]\.(Attributes|CRC|Length|Records)`, anything, anything)},
+	},
+	{
+		"A refused batch comes back without the list of the records at fault.",
+		"Checking stops at the first, and the error message gives the cause.",
+		[]Matcher{match(kmsg.Produce, `/(far in the future|no key to compact by|too old)/`, `ErrorRecords\[\d\]`, anItem, Absent)},
+	},
+	{
+		"Only topics and brokers have settings. Groups, client metrics and loggers get `INVALID_REQUEST`.",
+		"Those settings belong to features that Millrace does not have.",
+		[]Matcher{
+			match(kmsg.DescribeConfigs, `^resources/describe (client metrics|a group)$`, `ErrorCode`, `0`, `INVALID_REQUEST`),
+			match(kmsg.IncrementalAlterConfigs, `^resources/alter a group$`, `ErrorCode`, `INVALID_CONFIG`, `INVALID_REQUEST`),
+		},
+	},
+	{
+		"A broker setting that is unknown or has no meaning here, such as `num.io.threads`, is not described and cannot be altered.",
+		"Kafka stores any name, for its plugins. Here a change that could have no effect is an error.",
+		[]Matcher{
+			match(kmsg.DescribeConfigs, `^broker settings/others$`, `Configs\[num\.io\.threads\]`, anItem, Absent),
+			match(kmsg.IncrementalAlterConfigs, `^broker settings/validate (unknown|num\.io\.threads)$`, `ErrorCode`, `0`, `INVALID_REQUEST`),
+		},
+	},
+	{
+		"DescribeConfigs gives no documentation.",
+		"It is in [Configuration](configuration.md).",
+		[]Matcher{match(kmsg.DescribeConfigs, `IncludeDocumentation=`, `Documentation`, `".+"`, Null)},
+	},
+
+	// What follows from Raft.
+	{
+		"`__consumer_offsets` always ends at offset 0, and has size 0.",
+		"Groups and offsets are the state of Raft groups, and not records.",
+		[]Matcher{
+			match(kmsg.ListOffsets, `the offsets topic's end$`, `\.Offset`, number, `0`),
+			match(kmsg.ListOffsets, `the offsets topic's end$`, `\.LeaderEpoch`, `first\+0`, `-1`),
+			match(kmsg.DescribeLogDirs, `/Topics=null$`, `\[__consumer_offsets\]\.Partitions\[0\]\.Size`, number, `0`),
+		},
+	},
+	{
+		"A Fetch that carries a replica id is served like a consumer's.",
+		"Replicas copy through Raft, so the id means nothing.",
+		[]Matcher{
+			match(kmsg.Fetch, asReplica, `\]\.ErrorCode`, `NOT_LEADER_FOR_PARTITION`, `0`),
+			match(kmsg.Fetch, asReplica, fetched, `-1|absent`, anything),
+			match(kmsg.Fetch, asReplica, `CurrentLeader\.Leader(ID|Epoch)`, `1|first\+0`, `-1`),
+		},
+	},
+	{
+		"`min.insync.replicas` is shown as a default, where Kafka shows it as set for the cluster.",
+		"Kafka sets it for its eligible leader replicas. Raft's elections need none.",
+		[]Matcher{
+			match(kmsg.CreateTopics, ``, `Configs\[min\.insync\.replicas\]\.Source`, `3`, `5`),
+			match(kmsg.DescribeConfigs, ``, `Configs\[min\.insync\.replicas\](\.ConfigSynonyms\[0\])?\.Source`, `3`, `5`),
+			match(kmsg.DescribeConfigs, ``, `Configs\[min\.insync\.replicas\]\.ConfigSynonyms\[1\]`, anItem, Absent),
+		},
+	},
+
+	// Limits.
+	{
+		"A topic of more than 10,000 partitions gets `INVALID_PARTITIONS`, where Kafka says `POLICY_VIOLATION`.",
+		"The limit is on the topic, and Kafka's is on the request.",
+		[]Matcher{match(kmsg.CreateTopics, `NumPartitions=most/`, `ErrorCode`, `POLICY_VIOLATION`, `INVALID_PARTITIONS`)},
+	},
+	{
+		"DescribeGroups answers once for a group that is named twice.",
+		"It bounds the response, since each copy can be as large as the group.",
+		[]Matcher{match(kmsg.DescribeGroups, `/Groups=repeated$`, `^\.Groups\[g again\]`, anItem, Absent)},
+	},
+	{
+		"A member id begins with at most 255 bytes of the instance or client id.",
+		"It bounds a group's memory, and the id fits every version's strings.",
+		[]Matcher{
+			match(kmsg.JoinGroup, `^JoinGroup/InstanceID=long/`, `^\.(LeaderID|MemberID)`, `"unknownx+-<member 1>"`, `"unknownx+-<member 1>"`),
+			match(kmsg.JoinGroup, `^JoinGroup/InstanceID=long/`, `^\.Members\[unknownx+-<member 1>\]`, anything, anything),
+			match(kmsg.DescribeGroups, `^JoinGroup/InstanceID=long/`, `\.Members\[unknownx+-<member 1>\]`, anything, anything),
+		},
+	},
+	{
+		"A first JoinGroup that is refused leaves no empty group behind.",
+		"Refused requests must not use up a coordinator's limit on groups.",
+		[]Matcher{
+			match(kmsg.DescribeGroups, `^JoinGroup/(ProtocolType=empty|Protocols=null)/`, `ErrorCode`, `0`, `GROUP_ID_NOT_FOUND`),
+			match(kmsg.DescribeGroups, `^JoinGroup/(ProtocolType=empty|Protocols=null)/`, `State`, `"Empty"`, `"Dead"`),
+		},
+	},
+
+	// Where Millrace accepts or gives more.
+	{
+		"Topics also have `write.caching`, and three settings that Kafka 4 dropped: `message.format.version`, " +
+			"`message.downconversion.enable` and `message.timestamp.difference.max.ms`.",
+		"The first [chooses when to acknowledge](durability.md). The others have no effect, and let scripts for Kafka 3 run.",
+		[]Matcher{
+			match(kmsg.CreateTopics, ``, `Configs\[(write\.caching|`+dropped+`)\]`, Absent, anItem),
+			match(kmsg.DescribeConfigs, ``, `Configs\[(write\.caching|`+dropped+`)\]`, Absent, anItem),
+			match(kmsg.IncrementalAlterConfigs, `^values/`+dropped+`=`, `ErrorCode`, `INVALID_CONFIG`, `0`),
+		},
+	},
+	{
+		"`segment.bytes` can be as low as 1024, where Kafka's least is 1 MiB.",
+		"Tests of retention need small segments, which Kafka 3 allowed.",
+		[]Matcher{match(kmsg.IncrementalAlterConfigs, `^values/segment\.bytes=1024$`, `ErrorCode`, `INVALID_CONFIG`, `0`)},
+	},
+	{
+		"A Metadata request that creates a topic already describes it.",
+		"The answer waits for the leaders, which saves the client a retry.",
+		[]Matcher{
+			match(kmsg.Metadata, `^auto-creation/first$`, `ErrorCode`, `UNKNOWN_TOPIC_OR_PARTITION`, `0`),
+			match(kmsg.Metadata, `^auto-creation/first$`, `TopicID|Partitions\[0\]`, `null|absent`, anything),
+		},
+	},
+	{
+		"Fetched records end with a whole batch.",
+		"Kafka fills the byte limit with the start of the next, which clients throw away.",
+		[]Matcher{match(kmsg.Fetch, `^reading/.*at most`, `RecordBatches\[rest\]`, `part of a batch`, Absent)},
+	},
+	{
+		"A tagged field of a later version of Fetch is ignored, where Kafka closes the connection.",
+		"It is treated like any unknown tag.",
+		[]Matcher{match(kmsg.Fetch, `^Fetch/(ReplicaState\.\w+|.*\.(ReplicaDirectoryID|HighWatermark))=`, `^`, Closed, anItem)},
+	},
+
+	// Kafka's faults.
+	{
+		"A partition that one Produce names twice gets both batches, and two answers.",
+		"Kafka drops the first batch without an error.",
+		[]Matcher{
+			match(kmsg.Produce, twiceProduced, `\[(t|0) again\]`, Absent, anItem),
+			match(kmsg.Fetch, twiceProduced, `\.(HighWatermark|LastStableOffset)`, `3`, `5`),
+			match(kmsg.Fetch, twiceProduced, `RecordBatches\[(1\]\.\w+|2\])`, anything, anything),
+		},
+	},
+	{
+		"Bytes after a produced batch get `INVALID_RECORD`.",
+		"Kafka drops them without an error, although they may be the start of another batch.",
+		[]Matcher{
+			match(kmsg.Produce, `/a byte too many/`, `\.(ErrorCode|BaseOffset|LogStartOffset)`, `0`, `INVALID_RECORD|-1`),
+			match(kmsg.Fetch, `/a byte too many/`, fetched, `2|`+anItem, `0|absent`),
+		},
+	},
+	{
+		"A batch in a format newer than 2 gets `INVALID_RECORD`.",
+		"Kafka says `CORRUPT_MESSAGE`, which clients retry, and no retry can succeed.",
+		[]Matcher{match(kmsg.Produce, `/magic 3/`, `ErrorCode`, `CORRUPT_MESSAGE`, `INVALID_RECORD`)},
+	},
+	{
+		"A repeated idempotent batch gets no append time on a topic with `CreateTime`.",
+		"Kafka gives the batch's own timestamp as one, unlike in its first answer.",
+		[]Matcher{match(kmsg.Produce, `^idempotence/(first again|first with other values|the fifth from last again)$`, `LogAppendTime`, `<positive>`, `-1`)},
+	},
+	{
+		"A Metadata request that names some topics by id and some by name is answered for all.",
+		"Kafka leaves out those named by name, without an error.",
+		[]Matcher{match(kmsg.Metadata, `^lookups/one by id and one by name$`, `^\.Topics\[other\]`, Absent, anItem)},
+	},
+	{
+		"Fetch and ListOffsets take an unknown isolation level for `read_uncommitted`. Fetch takes a negative byte " +
+			"limit for 0, and any session id in a request without a session.",
+		"Kafka fails with `UNKNOWN_SERVER_ERROR`.",
+		[]Matcher{
+			match(kmsg.Fetch, negativeFetch, `ErrorCode`, unhandled, `0`),
+			match(kmsg.Fetch, negativeFetch, fetched+`|^\.Topics\[<id 1>\]`, `-1|absent`, anything),
+			match(kmsg.Fetch, negativeFetch, `AbortedTransactions|^\.SessionID`, `\{\}|<SessionID 1>`, `null|0`),
+			match(kmsg.ListOffsets, badLevel, `ErrorCode|Offset|Timestamp|LeaderEpoch`, unhandled+`|-1`, `\d+|first\+0`),
+		},
+	},
+	{
+		"An unknown codec, records that do not decompress, an unknown operation on a setting, a topic with neither " +
+			"name nor id, and a static join with a promised member id each get an error that names the fault.",
+		"Kafka fails with `UNKNOWN_SERVER_ERROR`.",
+		[]Matcher{
+			match(kmsg.Produce, `/(unknown codec|gzip that is not)/`, `ErrorCode|LogStartOffset`, unhandled+`|0`, `UNSUPPORTED_COMPRESSION_TYPE|CORRUPT_MESSAGE|-1`),
+			match(kmsg.IncrementalAlterConfigs, `\.Op=`, `ErrorCode`, unhandled, `INVALID_REQUEST`),
+			match(kmsg.Metadata, `\.Topic=null$`, `^\.Topics\[0?\]`, `absent|.*`+unhandled+`.*`, `absent|.*UNKNOWN_TOPIC_ID.*`),
+			match(kmsg.Metadata, `\.Topic=null$`, `^\.(Brokers\[0\]|ClusterID|ControllerID)`, `absent|null|-1`, anything),
+			match(kmsg.JoinGroup, `^state promised/join as (the instance|an instance that it is not)/`, `ErrorCode|MemberID`, unhandled+`|""`, `UNKNOWN_MEMBER_ID|".+"`),
+		},
+	},
+}

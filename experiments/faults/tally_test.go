@@ -1,0 +1,39 @@
+package main
+
+import (
+	"io"
+	"testing"
+
+	"github.com/millrace/millrace/experiments/faults/checker"
+	"github.com/millrace/millrace/experiments/faults/nemesis"
+	"github.com/millrace/millrace/experiments/faults/trial"
+)
+
+func TestVerdict(t *testing.T) {
+	for name, test := range map[string]struct {
+		seeds  int
+		passes bool
+		spoil  func(*trial.Result)
+	}{
+		"sound":                    {fullSeeds, true, func(*trial.Result) {}},
+		"an anomaly":               {fullSeeds, false, func(r *trial.Result) { r.Anomalies = checker.Report{{Kind: checker.Lost}} }},
+		"few records":              {1, false, func(r *trial.Result) { r.Acknowledged-- }},
+		"no commit":                {1, false, func(r *trial.Result) { r.Commits = 0 }},
+		"no stale commit refused":  {1, false, func(r *trial.Result) { r.Fenced = 0 }},
+		"few faults":               {1, false, func(r *trial.Result) { r.Dealt = r.Dealt[:trial.MinFaults-1] }},
+		"a rare kind":              {fullSeeds, false, func(r *trial.Result) { r.Dealt = r.Dealt[1:] }},
+		"a rare kind in few seeds": {fullSeeds - 1, true, func(r *trial.Result) { r.Dealt = r.Dealt[1:] }},
+	} {
+		totals := newTally(io.Discard)
+		for i := range minPerKind {
+			result := &trial.Result{Acknowledged: trial.MinAcknowledged, Commits: 1, Fenced: 1, Dealt: nemesis.Kinds()}
+			if i == 0 {
+				test.spoil(result)
+			}
+			totals.add(result, "")
+		}
+		if err := totals.verdict(test.seeds); (err == nil) != test.passes {
+			t.Errorf("%s: the verdict is %v", name, err)
+		}
+	}
+}

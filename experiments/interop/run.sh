@@ -1,0 +1,99 @@
+#!/bin/sh
+# Installs Kafka's clients into the repository's ignored .tools folder, and tests Millrace with them.
+set -eu
+
+suite=$(cd "$(dirname "$0")" && pwd)
+root=$(cd "$suite/../.." && pwd)
+tools=$root/.tools/interop
+
+usage() {
+	cat >&2 <<'USAGE'
+usage: run.sh [PART]... [GO TEST FLAG]...
+parts: clients    every client produces, consumes in a group and reads what the others wrote
+       tools      Kafka's administration and performance tools
+       franz-go   franz-go's own integration tests, against one broker and against three
+       install    only install what the others need
+Without a part, it runs clients, tools and franz-go.
+USAGE
+	exit 2
+}
+
+say() { echo "run.sh: $1" >&2; }
+
+# need PACKAGE COMMAND... installs a Debian package, unless the command succeeds already.
+need() {
+	package=$1
+	shift
+	"$@" >/dev/null 2>&1 && return
+	if [ "$(id -u)" -ne 0 ] || ! command -v apt-get >/dev/null; then
+		say "'$*' failed: install $package (Debian: sudo apt-get install $package)"
+		exit 1
+	fi
+	say "installing $package"
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$package" >&2
+}
+
+install_kafka() {
+	need default-jdk-headless command -v javac
+	need maven command -v mvn
+	"$root/experiments/kafka/kafka.sh" fetch
+}
+
+# The copy of the list is written last, so it marks a complete installation of those very versions.
+install_python() {
+	list=$suite/clients/python/requirements.txt
+	cmp -s "$list" "$tools/venv/installed" && return
+	need python3-venv python3 -c 'import ensurepip'
+	say "installing the Python clients"
+	python3 -m venv --clear "$tools/venv"
+	"$tools/venv/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: --requirement "$list"
+	cp "$list" "$tools/venv/installed"
+}
+
+install_node() {
+	list=$suite/clients/node/package.json
+	need nodejs command -v node
+	cmp -s "$list" "$tools/node/installed" && return
+	need npm command -v npm
+	say "installing kafkajs"
+	rm -rf "$tools/node"
+	mkdir "$tools/node"
+	cp "$list" "$tools/node"
+	(cd "$tools/node" && npm install --loglevel=error --no-audit --no-fund --no-package-lock --ignore-scripts >&2)
+	cp "$list" "$tools/node/installed"
+}
+
+install_clients() {
+	install_kafka
+	install_python
+	install_node
+	need kcat command -v kcat
+	javac -proc:none -cp "$root/.kafka/libs/*" -d "$tools/java" "$suite/clients/java/Client.java"
+	go build -C "$suite/clients/go" -o "$tools/go-client" .
+}
+
+parts=
+while [ $# -gt 0 ]; do
+	case $1 in
+	clients | tools | franz-go | install) parts="$parts $1" && shift ;;
+	-h | --help | [!-]*) usage ;;
+	*) break ;;
+	esac
+done
+
+mkdir -p "$tools"
+tests=
+for part in ${parts:-clients tools franz-go}; do
+	case $part in
+	install) install_clients ;;
+	clients) install_clients; tests="$tests|TestClients" ;;
+	tools) install_kafka; tests="$tests|TestTools" ;;
+	franz-go) tests="$tests|TestFranzGo" ;;
+	esac
+done
+[ -n "$tests" ] || exit 0
+
+go build -C "$root" -o "$tools/millrace" ./cmd/millrace
+rm -rf "$tools/logs"
+exec go test -C "$suite" -tags interop -count=1 -v -timeout 30m -run "^(${tests#|})\$" "$@"
