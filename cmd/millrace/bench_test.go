@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/millrace/millrace/bench/result"
+)
+
+// Commands start brokers by running their own executable with `serve`, and in a
+// test that executable is this one. Tests also run it as `cluster`, to signal it.
+func init() {
+	if len(os.Args) > 1 && (os.Args[1] == "serve" || os.Args[1] == "cluster") {
+		main()
+	}
+}
+
+func runWords(ctx context.Context, words string, more ...string) (status int, stdout, stderr string) {
+	var out, log bytes.Buffer
+	status = run(ctx, append(strings.Fields(words), more...), &out, &log)
+	return status, out.String(), log.String()
+}
+
+func benchResult(t *testing.T, words string, more ...string) result.Result {
+	t.Helper()
+	dir := t.TempDir()
+	status, stdout, stderr := runWords(t.Context(), words, append(more, "--json", "--out", dir)...)
+	if status != 0 {
+		t.Fatalf("exit status %d: %s", status, stderr)
+	}
+	if saved, err := os.ReadFile(filepath.Join(dir, "result.json")); err != nil || string(saved) != stdout {
+		t.Errorf("standard output is not result.json: %v", err)
+	}
+	if strings.Contains(stdout, dir) || strings.Contains(stdout, "127.0.0.1") {
+		t.Errorf("the result names a path or a host:\n%s", stdout)
+	}
+	expectNoBrokerData(t, dir)
+	var measured result.Result
+	if err := json.Unmarshal([]byte(stdout), &measured); err != nil {
+		t.Fatal(err)
+	}
+	return measured
+}
+
+func expectNoBrokerData(t *testing.T, dir string) {
+	t.Helper()
+	if left, _ := filepath.Glob(filepath.Join(dir, "broker-data-*")); len(left) > 0 {
+		t.Errorf("%v was left behind", left)
+	}
+}
+
+func TestBenchRunReplaysFromItsResult(t *testing.T) {
+	cluster := kfake.MustCluster(kfake.NumBrokers(1))
+	defer cluster.Close()
+	bootstrap := "--bootstrap=" + cluster.ListenAddrs()[0]
+	first := benchResult(t, "bench run --producer sync --acks 1 --rate 100 --warmup 0s --duration 200ms --seed 7 --retain 0 "+
+		"--record-size 33 --partitions 2 --topic-setting retention.ms=60000 -X compression.type=gzip", bootstrap)
+	if load := first.Workload; load.Producer != "sync" || load.Acks != "1" || load.Seed != 7 || first.Audit.Consumed != 20 {
+		t.Errorf("ran %+v, with %+v", load, first.Audit)
+	}
+	second := benchResult(t, "", append(first.Replay, bootstrap)...)
+	if !reflect.DeepEqual(first.Workload, second.Workload) || !maps.Equal(first.Client.Properties, second.Client.Properties) {
+		t.Errorf("ran %+v, and replayed %+v", first.Workload, second.Workload)
+	}
+}
+
+func TestBenchMistakesAreUsageErrors(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for words, want := range map[string]string{
+		"bench run --acks 2":                            "--acks: ",
+		"bench run --producer fast":                     "sync, async, fire-and-forget",
+		"bench run --acks 1 -X acks=all":                "contradicts",
+		"bench run -X linger.sm=1":                      `did you mean "linger.ms"`,
+		"bench run -X linger.ms":                        "KEY=VALUE",
+		"bench run --record-size 5":                     "record size",
+		"bench run --rate NaN":                          "rate",
+		"bench run --driver raw":                        "only driver",
+		"bench run --retain lots":                       "--retain",
+		"bench run --replicas 3 --brokers 2":            "needs as many brokers",
+		"bench run --brokers 1000":                      "--brokers must be",
+		"bench run --keep-topic":                        "needs --bootstrap",
+		"bench run --bootstrap nowhere":                 "HOST:PORT",
+		"bench run --bootstrap=":                        "empty",
+		"bench run --bootstrap 127.0.0.1:1 --set a=b":   "cannot go with --bootstrap",
+		"bench run --acks 0 -X enable.idempotence=true": "needs acks=all",
+		"demo --duration 0s":                            "--duration",
+	} {
+		expectOneLine(t, exitUsage, want, words)
+	}
+	if left, _ := os.ReadDir("."); len(left) > 0 {
+		t.Errorf("%s was created", left[0].Name())
+	}
+}
