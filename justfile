@@ -1,0 +1,65 @@
+# List the recipes
+default:
+    @just --list
+
+# Build ./millrace
+build:
+    go build -o millrace ./cmd/millrace
+
+# Run the tests
+test:
+    go test ./...
+
+# Run everything that CI runs
+ci:
+    .ci/run
+
+# Ask whether this machine does a million messages a second
+demo: build
+    ./millrace demo
+
+# Run the Go benchmarks
+bench:
+    go test -run '^$' -bench . ./...
+
+# Fuzz the frame, request, batch and segment parsers, each for this long
+fuzz time="30s":
+    go test ./netio -run '^$' -fuzz FuzzFrames -fuzztime {{ quote(time) }}
+    go test ./core/api -run '^$' -fuzz FuzzProduceRequest -fuzztime {{ quote(time) }}
+    go test ./core/batch -run '^$' -fuzz FuzzAccept -fuzztime {{ quote(time) }}
+    go test ./core/segmentlog -run '^$' -fuzz FuzzSegment -fuzztime {{ quote(time) }}
+
+# Run the single-broker crash tests with more seeds
+crash seeds="200":
+    MILLRACE_CRASH_SEEDS={{ quote(seeds) }} go test -count=1 ./experiments/crash
+
+# Fetch Apache Kafka from Maven Central into .kafka/ and start it (needs Java 17 and Maven)
+kafka port="9092":
+    experiments/kafka/kafka.sh start {{ quote(port) }}
+
+# Run one of Kafka's tools, such as ProducerPerformance or DumpLogSegments
+[positional-arguments]
+kafka-tool *args:
+    experiments/kafka/kafka.sh run "$@"
+
+# Run the cluster fault suite
+faults runs="200":
+    go run ./experiments/faults -runs {{ quote(runs) }}
+
+# Measure failover, restarts and many partitions on real processes (needs 12 GB free)
+[positional-arguments]
+cluster-figures *names:
+    go run ./experiments/cluster "$@"
+
+# Measure offset commits a second on three brokers
+commits:
+    go run ./experiments/commits
+
+# Run the clients of other languages against three brokers, installing what they need
+[positional-arguments]
+interop *part:
+    experiments/interop/run.sh "$@"
+
+# Send the same requests to Apache Kafka and to Millrace, and compare the answers
+differential:
+    go test -count=1 -tags interop ./experiments/differential
