@@ -1,8 +1,6 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,15 +9,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/millrace/millrace/bench/latency"
-	"github.com/millrace/millrace/bench/plots"
 	"github.com/millrace/millrace/bench/result"
-	"github.com/millrace/millrace/bench/units"
+	"github.com/millrace/millrace/bench/stored"
 )
 
 const (
 	// ResultFile is the name of a run folder's figures.
-	ResultFile = "result.json"
+	ResultFile = stored.ResultFile
 	// DefaultParent holds the folders that the user did not name.
 	DefaultParent = "millrace-runs"
 )
@@ -76,111 +72,13 @@ func isAbsent(path string) bool {
 }
 
 // JSON returns a document as it is saved: indented, with a final newline.
-func JSON[Document any](document *Document) ([]byte, error) {
-	encoded, err := json.MarshalIndent(document, "", "  ")
-	return append(encoded, '\n'), err
-}
+func JSON[Document any](document *Document) ([]byte, error) { return stored.JSON(document) }
 
-// WriteRun fills dir, which it creates if need be, with a run folder's files.
-func WriteRun(dir string, r *result.Result) error {
-	encoded, err := JSON(r)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	if err := writeFile(dir, ResultFile, encoded); err != nil {
-		return err
-	}
-	if err := writeHistograms(dir, r); err != nil {
-		return err
-	}
-	images := map[string]Image{}
-	for name, figure := range figures(r) {
-		if images[name], err = WriteFigure(dir, name, figure); err != nil {
-			return err
-		}
-	}
-	return runPage(r, images).Write(dir)
-}
+// WriteData stores a run in dir, which it creates if need be: result.json and
+// the histograms, and nothing that can be drawn from them later.
+func WriteData(dir string, r *result.Result) error { return stored.WriteRun(dir, r) }
 
-func writeHistograms(dir string, r *result.Result) error {
-	seconds := func(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-	for name, histogram := range map[string]*latency.Histogram{
-		"produce.hlog": r.Histograms.Produce, "end-to-end.hlog": r.Histograms.EndToEnd, "send-delay.hlog": r.Histograms.SendDelay,
-	} {
-		if histogram.Count() == 0 {
-			continue
-		}
-		var log bytes.Buffer
-		if err := histogram.WriteLog(&log, r.StartedAt.Add(seconds(r.Workload.WarmupSeconds)), seconds(r.MeasuredSeconds)); err != nil {
-			return err
-		}
-		if err := writeFile(dir, name, log.Bytes()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// The figures' file names.
-const (
-	histogramFigure   = "latency-histogram"
-	percentilesFigure = "latency-percentiles"
-	throughputFigure  = "throughput"
-)
-
-// figures carry their conditions in captions, because a picture gets copied without its page.
-func figures(r *result.Result) map[string]*plots.Figure {
-	outcome := fmt.Sprintf("%s records/s %s. Durability: %s. Audit: %s.", units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis, r.Durability, Verdict(r.Audit))
-	if r.Status != result.Completed {
-		outcome = "Run " + string(r.Status) + ". " + outcome
-	}
-	captions := []string{r.Broker.Label + ": " + Load(r), outcome}
-	latencyCaptions := []string{captions[0], captions[1], Regime(r.Latency.Regime)}
-	latencies := []plots.Latencies{{Name: produceName(r), Histogram: r.Histograms.Produce}, {Name: endToEndName, Histogram: r.Histograms.EndToEnd}}
-	produced := "produced (" + string(r.Produce.Basis) + ")"
-	return map[string]*plots.Figure{
-		histogramFigure:   plots.Histogram(latencyCaptions, latencies...),
-		percentilesFigure: plots.Percentiles(latencyCaptions, latencies...),
-		throughputFigure: plots.Throughput(captions, r.Workload.WarmupSeconds,
-			plots.Rates{Name: produced, Points: r.Timeline.Produced}, plots.Rates{Name: "consumed", Points: r.Timeline.Consumed}),
-	}
-}
-
-func runPage(r *result.Result, images map[string]Image) Page {
-	settings := append(Provenance(r), Fact{"Seed", strconv.FormatUint(r.Workload.Seed, 10)})
-	for _, fact := range []Fact{
-		{"Topic", settingList(r.Workload.TopicSettings)}, {"Broker", settingList(r.Broker.Settings)}, {"Client", settingList(r.Client.Properties)},
-	} {
-		if fact.Text != "" {
-			settings = append(settings, fact)
-		}
-	}
-	return Page{
-		Title:    r.Broker.Label,
-		Subtitle: Load(r),
-		Lead: fmt.Sprintf("%s records a second %s. Durability: %s. Audit: %s.",
-			units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis, r.Durability, Verdict(r.Audit)),
-		Warnings: Warnings(r),
-		Sections: []Section{
-			{Facts: facts(r), Notes: []string{Setting(r)}},
-			{Heading: "Throughput", Images: []Image{images[throughputFigure]}},
-			{
-				Heading: "Latency", Table: latencyTable(r), Notes: []string{Regime(r.Latency.Regime)},
-				Images: []Image{images[percentilesFigure], images[histogramFigure]},
-			},
-			{Heading: "Conditions", Facts: settings},
-			{Heading: "Repeat this run", Code: replayCommand(r)},
-		},
-	}
-}
-
-func replayCommand(r *result.Result) string {
-	command := ShellCommand("millrace", r.Replay...)
-	if !r.Broker.Started {
-		command += " --bootstrap HOST:PORT"
-	}
-	return command
-}
+// Read returns the run that WriteData or WriteRun stored in dir, histograms
+// included. It refuses one that is damaged or in a newer format. If there is
+// none, the error is fs.ErrNotExist.
+func Read(dir string) (*result.Result, error) { return stored.ReadRun(dir) }
