@@ -12,6 +12,7 @@ type Run struct {
 	// wire and on disk. If it is 0, RecordSize stands in.
 	BytesPerRecord float64
 	Replicas       int
+	Partitions     int // over all topics, or 0 if unknown
 
 	// Flushed says that an acknowledgement waited for a flush.
 	Flushed bool
@@ -29,6 +30,9 @@ type Run struct {
 	// Brokers has one entry for each broker. Clients has one for each process of clients.
 	Brokers []Broker
 	Clients []Clients
+	// Busy is, by host name, the cores that were at work on anything: the growth
+	// of machine.BusyCPU. It may lack any host.
+	Busy map[string]float64
 }
 
 // Elsewhere is the Host of a broker on a machine that was not measured, such as
@@ -39,6 +43,7 @@ const Elsewhere = "(elsewhere)"
 type Broker struct {
 	Host  string   // a Host.Name, or Elsewhere
 	Cores *float64 // CPU seconds a second, or nil if unknown
+	Leads int      // partitions; if no broker has any, they are taken to be spread evenly
 }
 
 // Clients is one process of producers and consumers.
@@ -51,7 +56,7 @@ type Clients struct {
 // Resource is a kind of thing that can hold a run back.
 type Resource string
 
-// The resources. Only a Verdict's Bottleneck can be one of the last three.
+// The resources. Only a Verdict's Bottleneck can be one of the last two.
 const (
 	DiskWrites      Resource = "disk"
 	Flushes         Resource = "flush"

@@ -21,11 +21,22 @@ type Machine struct {
 	CPU         string `json:"cpu,omitempty"`
 	Cores       int    `json:"cores"` // logical, that this process may use
 	MemoryBytes int64  `json:"memory_bytes,omitempty"`
+	// CPUQuota is the cores' worth of time that a container allows, if it has a limit.
+	CPUQuota float64 `json:"cpu_quota,omitempty"`
+}
+
+// UsableCores returns the most CPU seconds that can be spent in a second.
+func (m Machine) UsableCores() float64 {
+	if m.CPUQuota > 0 {
+		return min(m.CPUQuota, float64(m.Cores))
+	}
+	return float64(m.Cores)
 }
 
 // Describe returns the machine that this process runs on.
 func Describe() Machine {
 	described := Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.NumCPU(), CPU: cpuModel(), MemoryBytes: memoryBytes()}
+	described.CPUQuota = cpuQuota()
 	var names unix.Utsname
 	if unix.Uname(&names) == nil {
 		described.Kernel = unix.ByteSliceToString(names.Release[:])
@@ -39,6 +50,12 @@ func OwnCPU() time.Duration {
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // It fails only on a bad argument.
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
+
+// BusyCPU returns the time that the cores which this process may use have spent
+// on any work since the system started, the kernel's own included, and the time
+// that a hypervisor kept from them. It reports false where the system does not
+// tell, and under a CPU quota, where most of that work is other containers'.
+func BusyCPU() (time.Duration, bool) { return busyCPU() }
 
 // Disk is the file system that holds a folder.
 type Disk struct {

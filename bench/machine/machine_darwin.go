@@ -1,6 +1,10 @@
 package machine
 
-import "golang.org/x/sys/unix"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
 
 func cpuModel() string {
 	model, _ := unix.Sysctl("machdep.cpu.brand_string")
@@ -13,3 +17,7 @@ func memoryBytes() int64 {
 }
 
 func fileSystemName(stat *unix.Statfs_t) string { return unix.ByteSliceToString(stat.Fstypename[:]) }
+
+func cpuQuota() float64 { return 0 }
+
+func busyCPU() (time.Duration, bool) { return 0, false }
