@@ -158,18 +158,18 @@ func TestStampSurvivesAndEveryChangeIsSeen(t *testing.T) {
 	for size := MinRecordSize; size < 120; size++ {
 		value := make([]byte, size)
 		filler.Write(value, 5, stamp)
-		if got, intact := read(value, 5); !intact || got != stamp {
+		if got, intact := read(nil, value, 5); !intact || got != stamp {
 			t.Fatalf("size %d: read %+v, intact %v", size, got, intact)
 		}
-		if _, intact := read(value, 4); intact {
+		if _, intact := read(nil, value, 4); intact {
 			t.Errorf("size %d: accepted in another partition", size)
 		}
-		if _, intact := read(value[:size-1], 5); intact {
+		if _, intact := read(nil, value[:size-1], 5); intact {
 			t.Errorf("size %d: accepted when cut short", size)
 		}
 		for bit := range size * 8 {
 			value[bit/8] ^= 1 << (bit % 8)
-			if _, intact := read(value, 5); intact {
+			if _, intact := read(nil, value, 5); intact {
 				t.Errorf("size %d: accepted with bit %d flipped", size, bit)
 			}
 			value[bit/8] ^= 1 << (bit % 8)

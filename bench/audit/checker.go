@@ -13,10 +13,13 @@ type Checker struct {
 }
 
 // stream is what has been read of one producer's records in one partition:
-// every sequence number below next that is not missing.
+// every sequence number below next that is neither missing nor skipped.
 type stream struct {
-	next    int64
-	missing spans
+	next int64
+	// A gap is skipped if retention took offsets between the records on its two
+	// sides, and may have taken these. Retention is no excuse for the missing.
+	missing, skipped spans
+	expired          int64 // the checker's count when next was last advanced
 }
 
 // NewChecker returns a checker that has read nothing.
@@ -27,34 +30,50 @@ func NewChecker(partition int32, producers int) *Checker {
 // Position returns the offset after the highest one that is accounted for.
 func (c *Checker) Position() int64 { return c.position }
 
-// Check accounts for one record. logStart is the partition's first offset as
-// the same fetch reported it: only offsets skipped below it are put down to
-// retention. Check returns the stamp, and true if the record is intact and
-// read for the first time.
+// Check is CheckKeyed for a record without a key.
 func (c *Checker) Check(value []byte, offset, logStart int64) (Stamp, bool) {
+	return c.CheckKeyed(nil, value, offset, logStart)
+}
+
+// CheckKeyed accounts for one record. logStart is the partition's first offset
+// as the same fetch reported it: only offsets skipped below it are put down to
+// retention. It returns the stamp, and true if the record is intact and read
+// for the first time.
+func (c *Checker) CheckKeyed(key, value []byte, offset, logStart int64) (Stamp, bool) {
 	c.skipTo(min(offset, logStart))
 	c.position = max(c.position, offset+1)
-	c.consumed++
 
-	stamp, intact := read(value, c.partition)
+	stamp, intact := read(key, value, c.partition)
 	if !intact || stamp.Producer >= len(c.streams) {
-		c.corrupt++
+		if string(value) != Marker {
+			c.consumed++
+			c.corrupt++
+		}
 		return stamp, false
 	}
+	c.consumed++
 	stream := &c.streams[stamp.Producer]
 	switch {
-	case stamp.Sequence == stream.next:
-		stream.next++
-	case stamp.Sequence > stream.next:
-		stream.missing.add(span{stream.next, stamp.Sequence}, &c.room)
-		stream.next = stamp.Sequence + 1
-	case stream.missing.remove(stamp.Sequence, &c.room):
+	case stamp.Sequence >= stream.next:
+		if stamp.Sequence > stream.next {
+			c.gapsOf(stream).add(span{stream.next, stamp.Sequence}, &c.room)
+		}
+		stream.next, stream.expired = stamp.Sequence+1, c.expired
+	case stream.missing.remove(stamp.Sequence, &c.room) || stream.skipped.remove(stamp.Sequence, &c.room):
 		c.reordered++
 	default:
 		c.duplicated++
 		return stamp, false
 	}
 	return stamp, true
+}
+
+// gapsOf returns the set that a gap after the stream's last record belongs in.
+func (c *Checker) gapsOf(stream *stream) *spans {
+	if stream.expired == c.expired {
+		return &stream.missing
+	}
+	return &stream.skipped
 }
 
 // Finish gives the partition's first and end offsets after the last write.

@@ -21,6 +21,21 @@ type Report struct {
 	Inexact bool `json:"inexact"`
 }
 
+// Worst combines the audits of groups that each read the same records. Every
+// count of faults is the largest of any group's, and Consumed is the smallest,
+// so that a fault in the log counts once. There must be at least one report.
+func Worst(reports []Report) Report {
+	worst := reports[0]
+	for _, r := range reports[1:] {
+		worst.Consumed = min(worst.Consumed, r.Consumed)
+		worst.Lost, worst.Duplicated = max(worst.Lost, r.Lost), max(worst.Duplicated, r.Duplicated)
+		worst.Reordered, worst.Corrupt = max(worst.Reordered, r.Reordered), max(worst.Corrupt, r.Corrupt)
+		worst.Unaudited = max(worst.Unaudited, r.Unaudited)
+		worst.Clean, worst.Complete, worst.Inexact = worst.Clean && r.Clean, worst.Complete && r.Complete, worst.Inexact || r.Inexact
+	}
+	return worst
+}
+
 // Tally compares what was sent with what was read, once both have stopped.
 // Ledgers are in the order of producers, and checkers in that of partitions.
 // answered says whether the broker answers sends, that is, acks is not 0.
@@ -47,22 +62,35 @@ func Tally(ledgers []*Ledger, checkers []*Checker, answered bool) Report {
 }
 
 func (r *Report) add(checker *Checker, ledgers []*Ledger) {
-	var absent int64 // sent without an error, and never read intact
-	for producer, stream := range checker.streams {
+	// These were sent without an error, and never read intact.
+	var missing, skipped int64
+	for producer := range checker.streams {
+		stream := &checker.streams[producer]
 		sent, failed := ledgers[producer].sent[checker.partition], ledgers[producer].failed[checker.partition]
-		for _, gap := range append(spans{{stream.next, sent}}, stream.missing...) {
-			if gap.end = min(gap.end, sent); gap.first < gap.end {
-				absent += gap.end - gap.first - failed.count(gap)
+		absent := func(gaps ...span) (total int64) {
+			for _, gap := range gaps {
+				if gap.end = min(gap.end, sent); gap.first < gap.end {
+					total += gap.end - gap.first - failed.count(gap)
+				}
 			}
+			return total
+		}
+		missing += absent(stream.missing...)
+		skipped += absent(stream.skipped...)
+		if tail := absent(span{stream.next, sent}); checker.gapsOf(stream) == &stream.missing {
+			missing += tail
+		} else {
+			skipped += tail
 		}
 		if neverSent := (span{sent, stream.next}); neverSent.first < neverSent.end {
-			r.Corrupt += neverSent.end - neverSent.first - stream.missing.count(neverSent)
+			r.Corrupt += neverSent.end - neverSent.first - stream.missing.count(neverSent) - stream.skipped.count(neverSent)
 		}
 	}
 
-	// A damaged or expired record cannot say which one it was, so each is
-	// taken to be one of the absent.
-	absent = max(absent-checker.corrupt-checker.expired, 0)
+	// A damaged record cannot say which one it was, so it is taken to be one of
+	// the absent. So is an expired one, but only of those that can have lain
+	// there: retention may also have taken duplicates and failed records.
+	absent := max(missing+max(skipped-checker.expired, 0)-checker.corrupt, 0)
 	if checker.finished {
 		r.Lost += absent
 	} else {

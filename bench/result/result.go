@@ -5,9 +5,11 @@
 package result
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/millrace/millrace/bench/audit"
+	"github.com/millrace/millrace/bench/ceilings"
 	"github.com/millrace/millrace/bench/latency"
 	"github.com/millrace/millrace/bench/machine"
 )
@@ -48,6 +50,17 @@ type Result struct {
 	Build    machine.Build   `json:"build"`
 	Timeline Timeline        `json:"timeline"`
 
+	// Groups has each group's own figures and audit, as its consumers saw them.
+	Groups []Group `json:"groups,omitempty"`
+	// AuditOf says what Audit is: the worst of Groups, or a read after the run.
+	AuditOf AuditOf `json:"audit_of,omitempty"`
+	// Drain is set if the workload has a backlog. The drain is then the measured window.
+	Drain  *Drain  `json:"drain"`
+	Events []Event `json:"events,omitempty"`
+
+	Ceilings *ceilings.Ceilings `json:"ceilings"`
+	Limit    *ceilings.Verdict  `json:"limit"` // the share of each ceiling, and the bottleneck
+
 	Histograms Histograms `json:"-"`
 }
 
@@ -72,9 +85,14 @@ type Produce struct {
 	// They have no latency, so with any the percentiles are lower bounds.
 	Unsent       int64  `json:"unsent"`
 	FirstFailure string `json:"first_failure,omitempty"`
+	// LongestGapMs is the longest time, in or after the window, that a producer
+	// had records due in a partition and got no acknowledgement from it. It is
+	// null when the basis is Stored.
+	LongestGapMs *float64 `json:"longest_gap_ms"`
 }
 
-// Consume is the consumers' side of the measured window. Without consumers it is null throughout.
+// Consume is the consumers' side of the measured window. Rates are sums over the
+// groups, and the lag is the largest. Without consumers it is null throughout.
 type Consume struct {
 	RecordsPerSecond   *float64 `json:"records_per_second"`
 	PayloadMBPerSecond *float64 `json:"payload_mb_per_second"`
@@ -135,7 +153,9 @@ type FollowerLag struct {
 // sums over its brokers.
 type Broker struct {
 	Label    string `json:"label"`
-	Started  bool   `json:"started_by_benchmark"` // from the same binary, on the same machine
+	Kind     string `json:"kind,omitempty"` // KindMillrace, KindKafka, or empty if it is not known
+	Version  string `json:"version,omitempty"`
+	Started  bool   `json:"started_by_benchmark"`
 	Loopback bool   `json:"loopback"`
 	Brokers  int    `json:"brokers"`
 	// Settings are those given to a broker that the benchmark started.
@@ -165,6 +185,12 @@ type Broker struct {
 	UnflushedBytes  *int64 `json:"unflushed_bytes"` // at the window's end
 }
 
+// The kinds of broker that the benchmark can start.
+const (
+	KindMillrace = "millrace"
+	KindKafka    = "kafka"
+)
+
 // InMemory reports whether the data folder is known to be on no disk.
 func (b *Broker) InMemory() bool { return b.FileSystem == "tmpfs" || b.FileSystem == "ramfs" }
 
@@ -173,13 +199,15 @@ type Client struct {
 	Driver     string            `json:"driver"`
 	CPU        *CPU              `json:"cpu"`
 	Properties map[string]string `json:"properties"` // every one, given or not
+	// PeakRSSBytes is the most resident memory of any process of clients, sampled during this run.
+	PeakRSSBytes *int64 `json:"peak_rss_bytes"`
 }
 
 // CPU is a process's user and system time in the measured window.
 type CPU struct {
 	Seconds              float64 `json:"seconds"`
 	Cores                float64 `json:"cores"`
-	NanosecondsPerRecord float64 `json:"ns_per_record"` // produced
+	NanosecondsPerRecord float64 `json:"ns_per_record"` // produced, or in a drain consumed
 }
 
 // Workload is the load that was asked for.
@@ -197,6 +225,16 @@ type Workload struct {
 	DurationSeconds float64           `json:"duration_seconds"`
 	Seed            uint64            `json:"seed"`
 	TopicSettings   map[string]string `json:"topic_settings"`
+
+	Name           string  `json:"name,omitempty"`
+	Topics         int     `json:"topics"` // Partitions is for each topic
+	Groups         int     `json:"groups"` // Consumers is for each group
+	Subscribe      bool    `json:"subscribe"`
+	Keys           string  `json:"keys"`             // in words, such as "none"
+	MeanRecordSize float64 `json:"mean_record_size"` // RecordSize is the largest
+	BacklogBytes   int64   `json:"backlog_bytes"`
+	// Whole is the workload in the JSON form of package workload, which replays it.
+	Whole json.RawMessage `json:"whole,omitempty"`
 }
 
 // Timeline is throughput from the start of the warm-up to the window's end.

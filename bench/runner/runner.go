@@ -11,8 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/bench/ceilings"
 	"github.com/millrace/millrace/bench/clientdriver"
 	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/bench/driver"
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/schedule"
 	"github.com/millrace/millrace/bench/workload"
@@ -41,13 +43,35 @@ type Options struct {
 	MaxDataBytes int64
 	// Progress, if not nil, is called a few times a second, one call at a time.
 	Progress func(Progress)
+
+	// Factory makes the clients. If it is nil they run in this process, by Workload.Driver.
+	Factory driver.Factory
+	// Ceilings, if not nil, are stored in the result, which is judged against them.
+	Ceilings *ceilings.Ceilings
+	// Events happen in order of time. A run that has any outlives a dead or
+	// cut-off broker, keeps its whole log, and is audited from a fresh read of it.
+	Events []Event
 }
+
+// Event is something that is done to the brokers during a run.
+type Event struct {
+	At   time.Duration // from the start of the measured window, and within it
+	Name string
+	// Do gets the id of the broker that leads lane 0, or that last did. The next
+	// event waits for it to return. An error fails the run.
+	Do func(ctx context.Context, leader int32) error
+}
+
+// Annotator is a Factory that knows the hosts of a run. Annotate is called
+// once the clients are closed and the result is whole, but for its Limit. It
+// may set Hosts and Latency.Clock, and withhold the end-to-end latency.
+type Annotator interface{ Annotate(*result.Result) }
 
 // Processes are brokers on this machine. The methods are called from several goroutines.
 type Processes interface {
-	// Describe fills in what is known without a run: their settings, file system and time to start.
+	// Describe fills in what is known without a run: their kind, version, settings, file system and time to start.
 	Describe(*result.Broker)
-	// Usage returns what each has used so far, or nil where the system does not tell.
+	// Usage returns what each has used so far, in order of broker id, or nil where the system does not tell.
 	Usage() []Usage
 	// DataBytes returns the size of all their data.
 	DataBytes() int64

@@ -5,13 +5,20 @@
 package schedule
 
 import (
+	"context"
 	"math"
 	"time"
 )
 
+// Forever is the To of a window that ends when something is done, not at a time.
+const Forever = 365 * 24 * time.Hour
+
+// MaxSleep is the longest that a client sleeps at once, so that it notices a stop.
+const MaxSleep = 20 * time.Millisecond
+
 // Schedule is the timetable of one run. Every time in it counts from Start on
-// the monotonic clock, which producers and consumers share because they are in
-// one process.
+// the monotonic clock, which the producers and consumers of one process share.
+// Start may lie in the future, so that clients on several hosts begin together.
 type Schedule struct {
 	Start    time.Time
 	From, To time.Duration // the measured window; the warm-up is before it
@@ -20,6 +27,22 @@ type Schedule struct {
 
 // Now returns the time since Start, with one reading of the clock.
 func (s *Schedule) Now() time.Duration { return time.Since(s.Start) }
+
+// AwaitStart returns at Start, as precisely as a Sleeper, or soon after ctx ends.
+func (s *Schedule) AwaitStart(ctx context.Context) error {
+	if s.Now() >= 0 {
+		return nil
+	}
+	sleeper, err := NewSleeper()
+	if err != nil {
+		return err
+	}
+	defer sleeper.Close()
+	for early := -s.Now(); early > 0 && err == nil && ctx.Err() == nil; early = -s.Now() {
+		err = sleeper.Sleep(min(early, MaxSleep))
+	}
+	return err
+}
 
 // Measures reports whether a time is in the measured window.
 func (s *Schedule) Measures(at time.Duration) bool { return s.From <= at && at < s.To }
