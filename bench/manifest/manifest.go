@@ -5,6 +5,8 @@
 // It is internal to Millrace and not offered as API.
 package manifest
 
+import "github.com/millrace/millrace/bench/ceilings"
+
 // SchemaVersion changes when a field of experiment.json is removed or changes its meaning.
 const SchemaVersion = 1
 
@@ -38,6 +40,10 @@ type Manifest struct {
 	Notes []string `json:"notes,omitempty"`
 	// Replay is the arguments of `millrace` that repeat the experiment.
 	Replay []string `json:"replay,omitempty"`
+	// Digest identifies the experiment's file and options, so that a resumption can refuse a change.
+	Digest   string             `json:"digest,omitempty"`
+	Ceilings *ceilings.Ceilings `json:"ceilings,omitempty"`
+	Warmups  []Warmup           `json:"warmups,omitempty"`
 
 	Targets []Target `json:"targets"`
 	Cells   []Cell   `json:"cells"`
@@ -113,6 +119,18 @@ type Cell struct {
 	Brokers int      `json:"brokers,omitempty"`  // 0 if not known before the run
 	DelayMs float64  `json:"delay_ms,omitempty"` // added between brokers
 	Fault   Fault    `json:"fault,omitempty"`
+	// Rate is a fixed rate that was derived from other runs, and RateFrom says
+	// how, as in "half of Apache Kafka's peak in a-1".
+	Rate     float64 `json:"rate,omitempty"`
+	RateFrom string  `json:"rate_from,omitempty"`
+}
+
+// Warmup is the unmeasured runs that prepared a target for a cell.
+type Warmup struct {
+	Cell   string    `json:"cell"`
+	Target string    `json:"target"`
+	Rates  []float64 `json:"rates"`  // records a second, in order
+	Steady bool      `json:"steady"` // the rate had stopped changing
 }
 
 // State is how far a run has come.
@@ -150,7 +168,9 @@ type Search struct {
 	// Best is the search's answer in records a second, or null if no rate held.
 	Best     *float64 `json:"best_rate"`
 	Finished bool     `json:"finished"`
-	Error    string   `json:"error,omitempty"`
+	// Converged says that a rate close above Best was tried, and missed.
+	Converged bool   `json:"converged"`
+	Error     string `json:"error,omitempty"`
 }
 
 // Step is one run of a search.

@@ -1,4 +1,4 @@
-// Package plots draws a run's figures with gonum/plot, as SVG and PNG.
+// Package plots draws the figures of runs and experiments with gonum/plot, as SVG and PNG.
 //
 // It is internal to Millrace and not offered as API.
 package plots
@@ -6,7 +6,9 @@ package plots
 import (
 	"bytes"
 	"image/color"
+	"math"
 	"strings"
+	"unicode"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -14,6 +16,7 @@ import (
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/recorder"
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
 )
@@ -21,9 +24,10 @@ import (
 // A figure is as wide as the text of a one-column paper.
 const (
 	width  = 6.5 * vg.Inch
-	height = 3.7 * vg.Inch
 	margin = 10 // points
-	dpi    = 200
+	// usualPlotHeight includes the horizontal axis. The text above takes what it needs.
+	usualPlotHeight = 2.75 * vg.Inch
+	dpi             = 200
 )
 
 var (
@@ -31,11 +35,15 @@ var (
 	muted = color.Gray{Y: 0x60}
 	rule  = color.Gray{Y: 0xe4}
 	shade = color.Gray{Y: 0xf0}
+	alarm = color.NRGBA{0xb0, 0x30, 0x00, 0xff}
 
 	// Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes
 	// do the same in black and white.
-	palette = []color.NRGBA{{0x00, 0x72, 0xb2, 0xff}, {0xd5, 0x5e, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}}
-	dashes  = [][]vg.Length{nil, {4, 2}, {1.5, 1.5}}
+	palette = []color.NRGBA{
+		{0x00, 0x72, 0xb2, 0xff}, {0xd5, 0x5e, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff},
+		{0xcc, 0x79, 0xa7, 0xff}, {0xe6, 0x9f, 0x00, 0xff}, {0x56, 0xb4, 0xe9, 0xff},
+	}
+	dashes = [][]vg.Length{nil, {4, 2}, {1.5, 1.5}}
 )
 
 // Figure is a plot under a title, captions and a legend.
@@ -44,6 +52,9 @@ type Figure struct {
 	captions []string
 	plot     *plot.Plot
 	legend   []legendEntry
+
+	plotHeight  vg.Length
+	left, right vg.Length // kept free beside the plot
 }
 
 type legendEntry struct {
@@ -64,7 +75,7 @@ func newFigure(title string, captions []string, xLabel, yLabel string) *Figure {
 		axis.Color, axis.Tick.Color = muted, muted
 		axis.Label.Padding, axis.Padding, axis.Tick.Length = 5, 0, 4
 	}
-	return &Figure{Title: title, captions: captions, plot: p}
+	return &Figure{Title: title, captions: captions, plot: p, plotHeight: usualPlotHeight}
 }
 
 // addGrid draws the grid over what has been added, and under what follows.
@@ -86,7 +97,7 @@ func (f *Figure) addLine(n int, name string, points plotter.XYs) *plotter.Line {
 
 // SVG returns the figure as an SVG file.
 func (f *Figure) SVG() ([]byte, error) {
-	canvas := vgsvg.New(width, height)
+	canvas := vgsvg.New(width, f.height())
 	f.draw(draw.New(canvas))
 	var out bytes.Buffer
 	_, err := canvas.WriteTo(&out)
@@ -96,22 +107,32 @@ func (f *Figure) SVG() ([]byte, error) {
 
 // PNG returns the figure as a PNG file.
 func (f *Figure) PNG() ([]byte, error) {
-	canvas := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(dpi))
+	canvas := vgimg.NewWith(vgimg.UseWH(width, f.height()), vgimg.UseDPI(dpi))
 	f.draw(draw.New(canvas))
 	var out bytes.Buffer
 	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(&out)
 	return out.Bytes(), err
 }
 
+func (f *Figure) height() vg.Length {
+	top := f.drawHeading(draw.NewCanvas(new(recorder.Canvas), width-2*margin, 0))
+	return vg.Length(math.Ceil(float64(f.plotHeight - top + margin)))
+}
+
 func (f *Figure) draw(page draw.Canvas) {
 	page.SetColor(color.White)
 	page.Fill(page.Path())
 	page = draw.Crop(page, margin, -margin, margin/2, -margin/2)
+	page.Max.Y = f.drawHeading(page)
+	f.plot.Draw(draw.Crop(page, f.left, -f.right, 0, 0))
+}
 
+// drawHeading draws the title, captions and legend from the top of page, and returns where they end.
+func (f *Figure) drawHeading(page draw.Canvas) vg.Length {
 	pen := vg.Point{X: page.Min.X, Y: page.Max.Y}
 	write := func(line string, size vg.Length, shade color.Color) {
 		lettering := style(size, shade)
-		for _, part := range wrap(line, lettering, page.Size().X) {
+		for _, part := range wrap(clip(line, maxCaptionRunes), lettering, page.Size().X) {
 			pen.Y -= size * 1.35
 			page.FillText(lettering, pen, part)
 		}
@@ -123,18 +144,37 @@ func (f *Figure) draw(page draw.Canvas) {
 	}
 
 	const sampleWidth, sampleHeight = 18, 7
-	pen.Y -= 16
+	if len(f.legend) > 0 {
+		pen.Y -= 16
+	}
 	for _, entry := range f.legend {
+		name, lettering := clip(entry.name, maxNameRunes), style(8.5, ink)
+		if pen.X > page.Min.X && pen.X+sampleWidth+4+lettering.Width(name) > page.Max.X {
+			pen = vg.Point{X: page.Min.X, Y: pen.Y - 12}
+		}
 		corner := pen.Add(vg.Point{Y: 1.5})
 		box := vg.Rectangle{Min: corner, Max: corner.Add(vg.Point{X: sampleWidth, Y: sampleHeight})}
 		entry.sample.Thumbnail(&draw.Canvas{Canvas: page.Canvas, Rectangle: box})
-		lettering := style(8.5, ink)
-		page.FillText(lettering, pen.Add(vg.Point{X: sampleWidth + 4}), entry.name)
-		pen.X += sampleWidth + lettering.Width(entry.name) + 18
+		page.FillText(lettering, pen.Add(vg.Point{X: sampleWidth + 4}), name)
+		pen.X += sampleWidth + lettering.Width(name) + 18
 	}
+	return pen.Y - 6
+}
 
-	page.Max.Y = pen.Y - 6
-	f.plot.Draw(page)
+const maxCaptionRunes = 600
+
+// clip makes a user's text one line of at most limit characters, all of which XML allows.
+func clip(words string, limit int) string {
+	runes := []rune(words)
+	for i, r := range runes {
+		if !unicode.IsGraphic(r) {
+			runes[i] = ' '
+		}
+	}
+	if len(runes) > limit {
+		runes = append(runes[:limit-1], '…')
+	}
+	return string(runes)
 }
 
 // wrap breaks text between words into lines that fit.

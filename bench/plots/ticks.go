@@ -63,3 +63,27 @@ func latencyAxis(axis *plot.Axis, least, most float64) {
 	}
 	axis.Tick.Marker = ticks
 }
+
+// ratioAxis is logarithmic: its values are log10 of a ratio, and it spans at
+// least least to most of them, with a tick at 1.
+func ratioAxis(axis *plot.Axis, least, most float64) {
+	least, most = min(least, -0.04), max(most, 0.04)
+	pad := (most - least) * 0.04
+	axis.Min, axis.Max = least-pad, most+pad
+	marks := []float64{0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5}
+	switch span := most - least; {
+	case span > 2.2:
+		marks = []float64{1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 1e3, 1e4}
+	case span > 1:
+		marks = []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100}
+	case span > 0.25:
+		marks = []float64{0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7}
+	}
+	var ticks plot.ConstantTicks
+	for _, mark := range marks {
+		if value := math.Log10(mark); value >= axis.Min && value <= axis.Max {
+			ticks = append(ticks, plot.Tick{Value: value, Label: units.Short(mark) + "×"})
+		}
+	}
+	axis.Tick.Marker = ticks
+}
