@@ -108,6 +108,14 @@ func (g *Group) endOffset() batch.Offset {
 	return g.partition.Log().End().Offset
 }
 
+// sharedStart is the Start of this replica's messages.
+func (g *Group) sharedStart() batch.Offset {
+	if g.partition == nil {
+		return 0
+	}
+	return g.partition.HiddenBefore()
+}
+
 func (g *Group) writeCaching() bool {
 	return g.partition != nil && g.partition.Settings().WriteCaching()
 }

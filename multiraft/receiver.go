@@ -122,6 +122,9 @@ func (g *Group) receive(m *peer.Message, payload *peer.Payload) {
 	case g.leading != nil:
 		g.receiveAnswer(m, now)
 	}
+	if g.partition != nil && !g.halted && m.Start > g.sharedStart() {
+		g.partition.HideBefore(min(m.Start, g.endOffset()))
+	}
 	g.unlockAndPublish()
 	if !kept {
 		payload.Release()
@@ -201,6 +204,6 @@ func (g *Group) report(always bool) {
 	progress := [2]ledger.Index{f.matched, min(f.matched, g.flushed())}
 	if always || progress != f.reported {
 		f.reported = progress
-		g.send(g.leader, peer.Message{Kind: peer.Progress, Index: progress[0], Flushed: progress[1], Offset: g.endOffset()})
+		g.send(g.leader, peer.Message{Kind: peer.Progress, Index: progress[0], Flushed: progress[1], Offset: g.endOffset(), Start: g.sharedStart()})
 	}
 }

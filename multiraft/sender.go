@@ -82,7 +82,7 @@ func (f *follower) appendAfter(index ledger.Index) peer.Message {
 	g := f.group
 	return peer.Message{
 		Kind: peer.Append, Group: g.spec.Group, From: g.spec.Self, To: f.replica, Term: g.term,
-		Index: index, LogTerm: g.ledger.Term(index), Commit: min(g.commit, g.flushed()), Flushed: f.flushed,
+		Index: index, LogTerm: g.ledger.Term(index), Commit: min(g.commit, g.flushed()), Flushed: f.flushed, Start: g.sharedStart(),
 	}
 }
 

@@ -75,7 +75,7 @@ func (g *Group) checkpoint(upkeep partition.Upkeep) (start segmentlog.Mark, stor
 		// The engine has yet to read what it has not applied.
 		settled = min(settled, g.applied)
 	}
-	upkeep.Settled = g.ledger.Batches(settled)
+	upkeep.Settled, upkeep.Leading = g.ledger.Batches(settled), g.leading != nil
 	g.mu.Unlock()
 	next, due, err := g.partition.NextCheckpoint(upkeep)
 	if !due || err != nil {

@@ -24,6 +24,9 @@ const (
 type Checkpoint struct {
 	Segments  segmentlog.Manifest `json:"segments"`
 	Producers producer.Table      `json:"producers,omitempty"`
+	// HiddenBefore never passes the segments' end. If it did, a replica that
+	// founds its group again on a short log would hide the records that come next.
+	HiddenBefore batch.Offset `json:"hidden_before,omitempty"`
 }
 
 // EmptyCheckpoint describes a log that starts at a mark and holds nothing.
@@ -44,6 +47,8 @@ type Upkeep struct {
 	Settled segmentlog.Count
 	// Retain applies retention, and Final takes a checkpoint without delay.
 	Retain, Final bool
+	// Leading makes this replica's start that of the partition.
+	Leading bool
 }
 
 // NextCheckpoint returns a checkpoint that replaces the last, if one is due. The
@@ -76,6 +81,11 @@ func (p *Partition) NextCheckpoint(upkeep Upkeep) (next Checkpoint, due bool, er
 		kept := next.Segments.Retain(retention, p.log.Size())
 		next.Segments, due = kept, due || len(kept) < len(next.Segments)
 	}
+	if upkeep.Leading {
+		p.HideBefore(next.Segments.Start().Offset)
+	}
+	next.HiddenBefore = min(p.HiddenBefore(), next.Segments.End().Offset)
+	due = due || next.HiddenBefore > p.checkpoint.HiddenBefore
 	p.checkpoint = next
 	if upkeep.Final {
 		err = p.log.StoreIndex()
@@ -99,7 +109,7 @@ func (p *Partition) capture(upkeep Upkeep) {
 }
 
 func (p *Partition) retention(at time.Time) segmentlog.Retention {
-	retention := segmentlog.Retention{Bytes: -1, Millis: -1, Before: batch.Offset(p.hiddenBefore.Load()), Now: batch.Timestamp(at.UnixMilli())}
+	retention := segmentlog.Retention{Bytes: -1, Millis: -1, Before: p.HiddenBefore(), Now: batch.Timestamp(at.UnixMilli())}
 	if topic := p.Settings(); topic.Delete {
 		retention.Bytes, retention.Millis = topic.RetentionBytes, topic.RetentionMillis
 	}

@@ -40,6 +40,7 @@ func (p *Partition) Observe(status Status) {
 		ended, p.leader = p.leader, leaderState{}
 		if end := p.log.End(); status.Leading {
 			p.leader = leaderState{next: end.Offset, appended: end.Offset, visible: end, ahead: producer.Table{}}
+			p.HideBefore(p.log.Start().Offset)
 		}
 		p.wakeWatchers()
 	}

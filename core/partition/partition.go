@@ -78,7 +78,8 @@ type Partition struct {
 	group    Group
 	log      *segmentlog.Log
 	settings atomic.Pointer[settings.Topic]
-	// hiddenBefore is the offset below which records were deleted on request.
+	// hiddenBefore is the offset below which records were deleted on request, or
+	// by a leader's retention. It only rises.
 	hiddenBefore atomic.Int64
 
 	// writing is held, outside mu, while the log and the producer table change
@@ -110,6 +111,7 @@ func Open(config Config, from Checkpoint, group Group, salvage bool) (*Partition
 		producers: from.producerTable(), watchers: map[chan<- struct{}]struct{}{},
 	}
 	p.settings.Store(config.Settings)
+	p.HideBefore(from.HiddenBefore)
 	opened := now()
 	var err error
 	p.log, err = segmentlog.Open(config.Shared.Files, config.Dir, segmentlog.Recovery{
@@ -138,11 +140,18 @@ func (p *Partition) Configure(topic *settings.Topic) {
 
 // HideBefore makes the log start no lower than an offset. Retention deletes the
 // segments that lie wholly below it.
-func (p *Partition) HideBefore(offset batch.Offset) { p.hiddenBefore.Store(int64(offset)) }
-
-func (p *Partition) start() batch.Offset {
-	return max(p.log.Start().Offset, batch.Offset(p.hiddenBefore.Load()))
+func (p *Partition) HideBefore(offset batch.Offset) {
+	for old := p.HiddenBefore(); old < offset && !p.hiddenBefore.CompareAndSwap(int64(old), int64(offset)); {
+		old = p.HiddenBefore()
+	}
 }
+
+// HiddenBefore is the start that replicas tell each other, so that a change of
+// leader brings no deleted record back. What a follower's own retention took is
+// no part of it, or one broker's wrong clock or setting would empty them all.
+func (p *Partition) HiddenBefore() batch.Offset { return batch.Offset(p.hiddenBefore.Load()) }
+
+func (p *Partition) start() batch.Offset { return max(p.log.Start().Offset, p.HiddenBefore()) }
 
 // DiskFull tells whether new batches are being refused for lack of space.
 func (p *Partition) DiskFull() bool { return p.shared.DiskFull.Load() }

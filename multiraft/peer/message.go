@@ -49,16 +49,19 @@ type Message struct {
 	Term, LogTerm          ledger.Term
 	Index, Commit, Flushed ledger.Index
 	Offset                 batch.Offset
-	Data                   []byte
+	// Start, in Append and Progress, is the highest log start that the sender
+	// knows any leader to have had.
+	Start batch.Offset
+	Data  []byte
 	// Batches is the payload of an outgoing message. Sending releases it.
 	Batches disk.Range
 }
 
 // On the wire, big-endian:
 //
-//	kind 1 | the nine numbers above, 8 each | data length 4 | payload length 4 | data | payload
+//	kind 1 | the ten numbers above, 8 each | data length 4 | payload length 4 | data | payload
 const (
-	headerSize = 1 + 9*8 + 4 + 4
+	headerSize = 1 + 10*8 + 4 + 4
 	// maxData bounds a metadata snapshot, the largest Data.
 	maxData = 256 << 20
 )
@@ -67,7 +70,7 @@ func (m *Message) appendTo(to []byte) []byte {
 	to = append(to, byte(m.Kind))
 	for _, number := range [...]uint64{
 		uint64(m.Group), uint64(m.From), uint64(m.To), uint64(m.Term), uint64(m.LogTerm),
-		uint64(m.Index), uint64(m.Commit), uint64(m.Flushed), uint64(m.Offset),
+		uint64(m.Index), uint64(m.Commit), uint64(m.Flushed), uint64(m.Offset), uint64(m.Start),
 	} {
 		to = binary.BigEndian.AppendUint64(to, number)
 	}
@@ -82,6 +85,7 @@ func decodeHeader(header []byte) (m Message, dataSize, payloadSize int, err erro
 		Kind: Kind(header[0]), Group: ident.Group(number(0)), From: ident.Replica(number(1)), To: ident.Replica(number(2)),
 		Term: ledger.Term(number(3)), LogTerm: ledger.Term(number(4)),
 		Index: ledger.Index(number(5)), Commit: ledger.Index(number(6)), Flushed: ledger.Index(number(7)), Offset: batch.Offset(number(8)),
+		Start: batch.Offset(number(9)),
 	}
 	dataSize, payloadSize = int(binary.BigEndian.Uint32(header[headerSize-8:])), int(binary.BigEndian.Uint32(header[headerSize-4:]))
 	if dataSize > maxData || payloadSize > batch.MaxSize {
