@@ -39,14 +39,16 @@ type leadership struct {
 	// nextRound is when a machine's next commands may be proposed, and roundTimer is set to then.
 	nextRound  time.Time
 	roundTimer *time.Timer
-	commands   []submission
-	submitted  map[ledger.Index]func([]byte, error)
+	// commands wait for a round, submitted has those in the log, and unapplied counts both.
+	commands  []submission
+	submitted map[ledger.Index][]submission
+	unapplied int
 }
 
 func (g *Group) resign() {
 	ended := g.leading
 	g.leading = nil
-	if len(ended.commands)+len(ended.submitted) > 0 {
+	if ended.unapplied > 0 {
 		go ended.dropCommands()
 	}
 }
@@ -60,17 +62,17 @@ func (g *Group) Queued() {
 	}
 }
 
-// propose asks the engine for a slot for each thing queued.
+// propose asks the engine for a slot for each queued batch, or for a round of commands.
 func (g *Group) propose() {
 	l := g.leading
 	if !l.proposed.IsZero() || l.heir != nil {
 		return
 	}
-	waiting := len(l.commands)
+	waiting := 0
 	if g.partition != nil {
 		waiting = g.partition.Waiting()
-	} else if waiting > 0 && !g.roundIsDue() {
-		return
+	} else if len(l.commands) > 0 && g.roundIsDue() {
+		waiting = 1
 	}
 	if waiting == 0 {
 		return

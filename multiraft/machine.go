@@ -1,6 +1,7 @@
 package multiraft
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,7 +20,9 @@ const (
 	// the last snapshot. That bounds the ledger's memory and the replay at a
 	// restart, and keeps the cost of snapshots in proportion to the commands.
 	snapshotBytes = 1 << 20
-	// A round of commands costs every replica a sync and several wake-ups. After
+	// A round of commands is one entry, which takes no more once it has roundBytes.
+	roundBytes = 1 << 20
+	// A round costs every replica a sync and several wake-ups. After
 	// a round of n, the next waits n-1 times roundPause, up to longestPause, so
 	// that many clients share rounds and a lone one never waits.
 	roundPause   = 250 * time.Microsecond
@@ -44,10 +47,11 @@ func (g *Group) Leads() (batch.Epoch, bool) {
 func (g *Group) Submit(epoch batch.Epoch, command []byte, done func([]byte, error)) {
 	g.mu.Lock()
 	err := replication.ErrNotLeader
-	if l := g.leading; l != nil && len(l.commands)+len(l.submitted) >= maxSubmitted {
+	if l := g.leading; l != nil && l.unapplied >= maxSubmitted {
 		err = errBusy
 	} else if l != nil && g.term == ledger.Term(epoch) {
 		l.commands, err = append(l.commands, submission{command, done}), nil
+		l.unapplied++
 		g.propose()
 	}
 	g.mu.Unlock()
@@ -73,20 +77,22 @@ func (g *Group) roundIsDue() bool {
 	return true
 }
 
-// takeCommand fills a slot with the next command. A slot that outlived its
+// takeRound fills a slot with the queued commands. A slot that outlived its
 // queue stays blank.
-func (g *Group) takeCommand(index ledger.Index) ledger.Entry {
+func (g *Group) takeRound(index ledger.Index) ledger.Entry {
 	l := g.leading
 	if l == nil || len(l.commands) == 0 {
 		return ledger.Entry{}
 	}
-	next := l.commands[0]
-	l.commands[0], l.commands = submission{}, l.commands[1:]
-	if l.submitted == nil {
-		l.submitted = map[ledger.Index]func([]byte, error){}
+	entry, taken := ledger.Entry{Kind: ledger.Command}, 0
+	for ; taken < len(l.commands) && len(entry.Data) < roundBytes; taken++ {
+		entry.AddCommand(l.commands[taken].command)
 	}
-	l.submitted[index] = next.done
-	return ledger.Entry{Kind: ledger.Command, Data: next.command}
+	if l.submitted == nil {
+		l.submitted = map[ledger.Index][]submission{}
+	}
+	l.submitted[index], l.commands = l.commands[:taken], slices.Clone(l.commands[taken:])
+	return entry
 }
 
 // applyCommands applies what the save in progress commits.
@@ -98,20 +104,26 @@ func (g *Group) applyCommands() {
 		if entry.Index > g.save.commit {
 			break
 		}
-		if entry.Kind != ledger.Command {
-			continue
-		}
-		result := g.machine.Apply(entry.Data)
-		g.appliedBytes += len(entry.Data)
-		var done func([]byte, error)
+		var round []submission
 		g.mu.Lock()
-		if g.leading != nil {
-			done = g.leading.submitted[entry.Index]
-			delete(g.leading.submitted, entry.Index)
+		if l := g.leading; l != nil {
+			round = l.submitted[entry.Index]
+			delete(l.submitted, entry.Index)
+			l.unapplied -= len(round)
 		}
 		g.mu.Unlock()
-		if done != nil {
-			done(result, nil)
+		g.apply(entry, round)
+	}
+}
+
+// apply gives an entry's commands to the machine, and their results to the
+// submissions, if they were made here.
+func (g *Group) apply(entry ledger.Entry, round []submission) {
+	for command := range entry.Commands() {
+		result := g.machine.Apply(command)
+		if g.appliedBytes += len(command); len(round) > 0 {
+			round[0].done(result, nil)
+			round = round[1:]
 		}
 	}
 }
@@ -146,7 +158,9 @@ func (l *leadership) dropCommands() {
 	for _, waiting := range l.commands {
 		waiting.done(nil, replication.ErrNotLeader)
 	}
-	for _, done := range l.submitted {
-		done(nil, replication.ErrLeaderChanged)
+	for _, round := range l.submitted {
+		for _, waiting := range round {
+			waiting.done(nil, replication.ErrLeaderChanged)
+		}
 	}
 }

@@ -48,9 +48,8 @@ func (g *Group) openMachine(initial []byte) error {
 		return err
 	}
 	for _, entry := range stored.Entries {
-		if entry.Kind == ledger.Command && entry.Index <= g.commit {
-			g.machine.Apply(entry.Data)
-			g.appliedBytes += len(entry.Data)
+		if entry.Index <= g.commit {
+			g.apply(entry, nil)
 		}
 	}
 	return nil

@@ -148,7 +148,7 @@ func (g *Group) fill(entries []raftpb.Entry, changes *store.Changes) {
 		case entry.Key == keyQueued && len(queued) > 0:
 			b, queued = queued[0], queued[1:]
 		case entry.Key == keyQueued:
-			other = g.takeCommand(index)
+			other = g.takeRound(index)
 		}
 		if b != nil {
 			g.ledger.AppendBatch()

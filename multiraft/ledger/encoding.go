@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/segmentlog"
@@ -11,6 +12,8 @@ import (
 // An entry, on disk and between brokers, big-endian:
 //
 //	index 8 | term 8 | batches 8 | offset 8 | kind 1 | length 4 | data
+//
+// The data of a Command entry is one or more of: length 4 | command.
 const entryHeaderSize = 37
 
 var errMalformedEntry = errors.New("malformed Raft entry")
@@ -36,8 +39,38 @@ func DecodeEntries(encoded []byte) (entries []Entry, err error) {
 			return nil, errMalformedEntry
 		}
 		mark := segmentlog.Mark{Batches: segmentlog.Count(field(2)), Offset: batch.Offset(field(3))}
-		entries = append(entries, Entry{Place{Index(field(0)), Term(field(1)), mark}, kind, encoded[entryHeaderSize:end:end]})
-		encoded = encoded[end:]
+		entry := Entry{Place{Index(field(0)), Term(field(1)), mark}, kind, encoded[entryHeaderSize:end:end]}
+		if kind == Command && !walkCommands(entry.Data, func([]byte) bool { return true }) {
+			return nil, errMalformedEntry
+		}
+		entries, encoded = append(entries, entry), encoded[end:]
 	}
 	return entries, nil
+}
+
+// AddCommand puts a command after those of a Command entry.
+func (e *Entry) AddCommand(command []byte) {
+	e.Data = append(binary.BigEndian.AppendUint32(e.Data, uint32(len(command))), command...)
+}
+
+// Commands yields the entry's commands, which alias its data. Other kinds have none.
+func (e Entry) Commands() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if e.Kind == Command {
+			walkCommands(e.Data, yield)
+		}
+	}
+}
+
+// walkCommands tells whether it came to the very end of data.
+func walkCommands(data []byte, visit func([]byte) bool) bool {
+	const lengthSize = 4
+	for len(data) >= lengthSize {
+		end := lengthSize + int(binary.BigEndian.Uint32(data))
+		if end > len(data) || !visit(data[lengthSize:end:end]) {
+			return false
+		}
+		data = data[end:]
+	}
+	return len(data) == 0
 }

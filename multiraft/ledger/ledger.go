@@ -29,7 +29,7 @@ const (
 	Blank Kind = iota
 	// Membership holds a replication.Change as JSON.
 	Membership
-	// Command holds a state machine's command.
+	// Command holds a round of a state machine's commands.
 	Command
 )
 

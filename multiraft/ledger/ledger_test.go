@@ -86,7 +86,7 @@ func compare(t *testing.T, seed uint64, l *Ledger, rows []row) {
 
 func TestEntriesSurviveEncodingAndRefuseToBeCut(t *testing.T) {
 	entries := []Entry{
-		{Place{7, 2, segmentlog.Mark{Batches: 3, Offset: 90}}, Command, []byte("command")},
+		{Place{7, 2, segmentlog.Mark{Batches: 3, Offset: 90}}, Command, []byte("\x00\x00\x00\x07command")},
 		{Place{8, 3, segmentlog.Mark{Batches: 3, Offset: 90}}, Blank, []byte{}},
 	}
 	first := entries[0].AppendTo(nil)
