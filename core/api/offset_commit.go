@@ -1,8 +1,9 @@
 package api
 
 import (
-	"context"
+	"cmp"
 	"math"
+	"sync/atomic"
 	"time"
 	"unicode/utf16"
 
@@ -13,12 +14,46 @@ import (
 	"github.com/millrace/millrace/core/groups/classic"
 	"github.com/millrace/millrace/core/groups/records"
 	"github.com/millrace/millrace/core/refusal"
+	"github.com/millrace/millrace/core/wire"
 )
 
 // offsetCommit stores the request's valid offsets together, or none of them.
-func (c call) offsetCommit(request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) {
+// Whoever learns the outcome sends the response, since waking a goroutine for it
+// would be a large part of a commit's cost.
+func (c call) offsetCommit(e wire.Exchange, head header) {
+	decoded, ok := decode(e, head)
+	if !ok {
+		return
+	}
+	request, response := decoded.(*kmsg.OffsetCommitRequest), decoded.ResponseKind().(*kmsg.OffsetCommitResponse)
+	offsets := c.validOffsets(request, response)
+	var answered atomic.Bool
+	conclude := func(err error) {
+		if answered.Swap(true) {
+			return
+		}
+		for _, answers := range response.Topics {
+			for i := range answers.Partitions {
+				answers.Partitions[i].ErrorCode = cmp.Or(answers.Partitions[i].ErrorCode, refusal.Code(err))
+			}
+		}
+		head.respond(e, response)
+	}
+	shard, id, err := c.coordinator(request.Group)
+	if err != nil || len(offsets) == 0 {
+		conclude(err)
+		return
+	}
+	timeout := time.AfterFunc(c.Settings.CommitTimeout, func() { conclude(kerr.CoordinatorNotAvailable) })
+	shard.Commit(id, classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, request.Generation, offsets, func(err error) {
+		timeout.Stop()
+		conclude(err)
+	})
+}
+
+// validOffsets lays out the response, with an error for each offset that it leaves out.
+func (c call) validOffsets(request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) (offsets []records.Offset) {
 	image := c.Cluster.Image()
-	var offsets []records.Offset
 	for _, asked := range request.Topics {
 		answers, topic := kmsg.OffsetCommitResponseTopic{Topic: asked.Topic}, image.Topics[asked.Topic]
 		for _, p := range asked.Partitions {
@@ -47,27 +82,7 @@ func (c call) offsetCommit(request *kmsg.OffsetCommitRequest, response *kmsg.Off
 			response.Topics = append(response.Topics, answers)
 		}
 	}
-	if len(offsets) == 0 {
-		return
-	}
-	code := refusal.Code(c.commit(request, offsets))
-	for _, answers := range response.Topics {
-		for i := range answers.Partitions {
-			if answer := &answers.Partitions[i]; answer.ErrorCode == 0 {
-				answer.ErrorCode = code
-			}
-		}
-	}
-}
-
-func (c call) commit(request *kmsg.OffsetCommitRequest, offsets []records.Offset) error {
-	shard, id, err := c.coordinator(request.Group)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, c.Settings.CommitTimeout)
-	defer cancel()
-	return shard.Commit(ctx, id, classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, request.Generation, offsets)
+	return offsets
 }
 
 // tooLong counts UTF-16 units, as Kafka does although its setting says bytes. The

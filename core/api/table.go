@@ -39,7 +39,7 @@ func init() {
 		{kmsg.Fetch, 4, 16, listRequest, call.fetch},
 		{kmsg.ListOffsets, 1, 8, listRequest, answer(call.listOffsets)},
 		{kmsg.Metadata, 0, 12, listRequest, answer(call.metadata)},
-		{kmsg.OffsetCommit, 2, 8, listRequest, answer(call.offsetCommit)},
+		{kmsg.OffsetCommit, 2, 8, listRequest, call.offsetCommit},
 		{kmsg.OffsetFetch, 1, 8, listRequest, answer(call.offsetFetch)},
 		{kmsg.FindCoordinator, 0, 4, listRequest, answer(call.findCoordinator)},
 		{kmsg.JoinGroup, 0, 9, listRequest, answer(call.joinGroup)},

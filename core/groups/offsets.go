@@ -15,10 +15,11 @@ import (
 
 const consumerProtocol = "consumer"
 
-// Commit stores offsets, and returns once they are durable. A generation below 0
-// is that of a client that assigns its own partitions.
-func (s *Shard) Commit(ctx context.Context, id string, who classic.Identity, generation int32, offsets []records.Offset) error {
-	return s.change(ctx, func(now time.Time) (command records.Command, err error) {
+// Commit stores offsets, and calls done once: when they are durable, or with an
+// error. done must not block. A generation below 0 is that of a client that
+// assigns its own partitions.
+func (s *Shard) Commit(id string, who classic.Identity, generation int32, offsets []records.Offset, done func(error)) {
+	s.startChange(done, func(now time.Time) (command records.Command, err error) {
 		g := s.groups[id]
 		if g == nil && generation >= 0 {
 			return command, kerr.IllegalGeneration

@@ -9,6 +9,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -183,21 +184,26 @@ func (s *Shard) submit(command records.Command, done func(error)) {
 	})
 }
 
-// change has decide check a request and make its command, and waits until that is durable.
-func (s *Shard) change(ctx context.Context, decide func(now time.Time) (records.Command, error)) error {
-	done := make(chan error, 1)
+// startChange has decide check a request and make its command. It calls done as submit does.
+func (s *Shard) startChange(done func(error), decide func(now time.Time) (records.Command, error)) {
 	err := s.coordinate(func(now time.Time) error {
 		command, err := decide(now)
 		if err == nil {
-			s.submit(command, func(err error) { done <- err })
+			s.submit(command, done)
 		}
 		return err
 	})
 	if err != nil {
-		return err
+		done(err)
 	}
+}
+
+// change is startChange, and waits until the command is durable.
+func (s *Shard) change(ctx context.Context, decide func(now time.Time) (records.Command, error)) error {
+	done := make(chan error, 1)
+	s.startChange(func(err error) { done <- err }, decide)
 	outcome, err := await(ctx, done)
-	return errors.Join(outcome, err)
+	return cmp.Or(outcome, err)
 }
 
 // await gives up when ctx ends, with an error that sends the client to look for
