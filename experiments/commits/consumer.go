@@ -7,12 +7,16 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace/millrace/experiments/conformance/rawclient"
 )
 
 // consumer is one member of a group, with a client and connections of its own.
 type consumer struct {
 	group  string
 	client *kgo.Client
+	// coordinator is nil unless the raw driver sends the commits.
+	coordinator *rawclient.Conn
 
 	// These may be read once run has returned.
 	acknowledged map[int32]int64 // by partition, the last offset whose commit succeeded
@@ -24,6 +28,12 @@ func newConsumer(addresses []string, group string) (*consumer, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(addresses...), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic),
 		kgo.DisableAutoCommit(), kgo.Balancers(kgo.RangeBalancer()))
 	return &consumer{group: group, client: client, acknowledged: map[int32]int64{}}, err
+}
+
+func (c *consumer) close() {
+	if c.client.Close(); c.coordinator != nil {
+		_ = c.coordinator.Close()
+	}
 }
 
 // run polls and commits until ctx ends. It sees each commit through, so that
@@ -44,7 +54,7 @@ func (c *consumer) run(ctx context.Context, source *feed, measuring *atomic.Bool
 			}
 			source.reached(uninterrupted, record.Partition, record.Offset)
 			began := time.Now()
-			if err := c.client.CommitRecords(uninterrupted, record); err != nil {
+			if err := c.commit(uninterrupted, record); err != nil {
 				return fmt.Errorf("commit in %s: %w", c.group, err)
 			}
 			if c.acknowledged[record.Partition] = record.Offset + 1; measuring.Load() {

@@ -41,8 +41,8 @@ func (f *figures) print(o options) error {
 	host, commits := machine.Describe(), len(f.latencies)
 	fmt.Printf("%s, %s, %s. %d brokers and the clients share them, over loopback.\n",
 		host.CPU, units.Plural(host.Cores, "core"), disk.FileSystem, brokerCount)
-	fmt.Printf("%s in %s. Each poll returns one record of %d bytes, produced in batches of %d.\n\n",
-		units.Plural(o.consumers, "consumer"), units.Plural(o.groups, "group"), recordBytes, batchRecords)
+	fmt.Printf("%s in %s. Each poll returns one record of %d bytes, produced in batches of %d. Driver: %s.\n\n",
+		units.Plural(o.consumers, "consumer"), units.Plural(o.groups, "group"), recordBytes, o.batch, o.driver)
 
 	slices.Sort(f.latencies)
 	milliseconds := func(quantile float64) float64 { return f.latencies[int(quantile*float64(commits-1))].Seconds() * 1000 }

@@ -29,22 +29,24 @@ import (
 const brokerCount = 3
 
 type options struct {
-	consumers, groups int
-	warmup, duration  time.Duration
-	dir, executable   string
+	consumers, groups, batch int
+	warmup, duration         time.Duration
+	dir, executable, driver  string
 }
 
 func main() {
 	var o options
 	flag.IntVar(&o.consumers, "consumers", 100, "how many consumers there are in all")
 	flag.IntVar(&o.groups, "groups", 1, "how many groups they form, of equal size")
+	flag.IntVar(&o.batch, "batch", 100, "how many records a partition is given at a time")
+	flag.StringVar(&o.driver, "driver", clientDriver, "what sends the commits: client is franz-go, and raw a bare connection for each consumer")
 	flag.DurationVar(&o.warmup, "warmup", 2*time.Second, "how long to run before measuring")
 	flag.DurationVar(&o.duration, "duration", 15*time.Second, "how long to measure")
 	flag.StringVar(&o.dir, "dir", ".", "the `folder` in which to keep data meanwhile, which chooses the disk")
 	flag.StringVar(&o.executable, "millrace", "", "the millrace `command` (default: build it)")
 	flag.Parse()
-	if flag.NArg() > 0 || o.groups < 1 || o.consumers < 1 || o.consumers%o.groups != 0 || o.duration <= 0 {
-		fmt.Fprintln(os.Stderr, "commits: it takes only flags: a positive -duration, and -consumers that are a multiple of -groups")
+	if flag.NArg() > 0 || o.groups < 1 || o.batch < 1 || o.consumers < 1 || o.consumers%o.groups != 0 || o.duration <= 0 || o.driver != clientDriver && o.driver != rawDriver {
+		fmt.Fprintln(os.Stderr, "commits: it takes only flags: a positive -duration and -batch, -consumers that are a multiple of -groups, and -driver client or raw")
 		os.Exit(2)
 	}
 	// The clients share the processors with the brokers, so they spend memory to save collections.

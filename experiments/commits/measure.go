@@ -26,7 +26,7 @@ func measure(ctx context.Context, cluster *target.Cluster, o options) (*figures,
 		addresses = append(addresses, broker.Address)
 	}
 	groupSize := o.consumers / o.groups
-	source, err := newFeed(addresses, groupSize, fail)
+	source, err := newFeed(addresses, groupSize, o.batch, fail)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func measure(ctx context.Context, cluster *target.Cluster, o options) (*figures,
 	defer func() {
 		var closing sync.WaitGroup
 		for _, c := range consumers {
-			closing.Go(c.client.Close)
+			closing.Go(c.close)
 		}
 		closing.Wait()
 	}()
@@ -55,6 +55,13 @@ func measure(ctx context.Context, cluster *target.Cluster, o options) (*figures,
 	for group := range acknowledged {
 		if err := awaitStable(ctx, admin, group, groupSize); err != nil {
 			return nil, err
+		}
+	}
+	if o.driver == rawDriver {
+		for _, c := range consumers {
+			if err := c.dialCoordinator(ctx, admin); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for partition := range int32(groupSize) {
