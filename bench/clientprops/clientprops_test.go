@@ -94,7 +94,7 @@ func TestSocketBuffersAreSet(t *testing.T) {
 	}
 	defer func() { _ = listener.Close() }()
 	sendBuffer := func(size int) (got int) {
-		conn, err := dialer(size, Unlimited)(t.Context(), "tcp", listener.Addr().String())
+		conn, err := (&Config{SendBuffer: size, ReceiveBuffer: Unlimited}).Dialer()(t.Context(), "tcp", listener.Addr().String())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -74,6 +74,7 @@ type Config struct {
 
 	OffsetReset OffsetReset
 	Group       Group
+	Security    Security
 }
 
 // Defaults returns the Java client's defaults, with these exceptions. A batch
@@ -140,7 +141,7 @@ func (c *Config) Validate() error {
 	case c.Group.HeartbeatIntervalMs >= c.Group.SessionTimeoutMs:
 		return fmt.Errorf("heartbeat.interval.ms=%d must be less than session.timeout.ms=%d", c.Group.HeartbeatIntervalMs, c.Group.SessionTimeoutMs)
 	}
-	return nil
+	return c.Security.validate()
 }
 
 // FitBatch makes batches as large as a topic takes, so that any record which

@@ -2,6 +2,7 @@ package clientprops
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"syscall"
@@ -24,15 +25,19 @@ const (
 // CommonOptions returns the options for any client, with no seed brokers.
 func (c *Config) CommonOptions() []kgo.Opt {
 	backoff, maxAge := milliseconds(c.RetryBackoffMs), milliseconds(c.MetadataMaxAgeMs)
-	return []kgo.Opt{
+	options := []kgo.Opt{
 		kgo.ClientID(c.ClientID),
 		kgo.MetadataMaxAge(maxAge),
 		kgo.MetadataMinAge(min(metadataMinAge, maxAge)),
 		kgo.RetryBackoffFn(func(int) time.Duration { return backoff }),
 		kgo.RequestTimeoutOverhead(milliseconds(c.RequestTimeoutMs)),
-		kgo.Dialer(dialer(c.SendBuffer, c.ReceiveBuffer)),
+		kgo.Dialer(c.Dialer()),
 		kgo.DisableClientMetrics(),
 	}
+	if mechanism := c.Security.SASL(); mechanism != nil {
+		options = append(options, kgo.SASL(mechanism))
+	}
+	return options
 }
 
 // producerOptions leaves out max.block.ms, which is why only NewProducer may
@@ -90,9 +95,11 @@ func (c *Config) ConsumerOptions() []kgo.Opt {
 	return options
 }
 
-// dialer sizes the socket's buffers before it connects, while TCP can still
-// scale its window to them.
-func dialer(send, receive int) func(context.Context, string, string) (net.Conn, error) {
+// Dialer returns how any client connects to a broker: with TLS if that is on,
+// and without SASL. It sizes the socket's buffers before it connects, while TCP
+// can still scale its window to them.
+func (c *Config) Dialer() func(ctx context.Context, network, address string) (net.Conn, error) {
+	send, receive := c.SendBuffer, c.ReceiveBuffer
 	control := func(_, _ string, socket syscall.RawConn) error {
 		var failure error
 		err := socket.Control(func(fd uintptr) {
@@ -104,5 +111,12 @@ func dialer(send, receive int) func(context.Context, string, string) (net.Conn, 
 		})
 		return errors.Join(err, failure)
 	}
-	return (&net.Dialer{Timeout: dialTimeout, Control: control}).DialContext
+	plain := &net.Dialer{Timeout: dialTimeout, Control: control}
+	switch config, err := c.Security.TLS(); {
+	case err != nil: // Validate reports it first.
+		return func(context.Context, string, string) (net.Conn, error) { return nil, err }
+	case config != nil:
+		return (&tls.Dialer{NetDialer: plain, Config: config}).DialContext
+	}
+	return plain.DialContext
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/millrace/millrace/bench/spelling"
 )
 
 // property reads and writes one field of a Config as text.
@@ -18,10 +18,9 @@ type property struct {
 }
 
 const (
-	maxSize        = 1 << 30 // franz-go's limit on a request, a response and a batch
-	minBatchSize   = 512
-	maxClientID    = 256
-	maxSuggestEdit = 6 // the furthest a name may be from the one suggested for it
+	maxSize      = 1 << 30 // franz-go's limit on a request, a response and a batch
+	minBatchSize = 512
+	maxClientID  = 256
 )
 
 // Role is a set of things that a client does. A property of a role that the
@@ -102,6 +101,12 @@ func (c *Config) SetFor(roles Role, name, value string) error {
 	if name == "partitioner" { // librdkafka's spelling
 		name = "partitioner.class"
 	}
+	if found, ok := c.Security.properties()[name]; ok {
+		if err := found.set(value); err != nil {
+			return fmt.Errorf("%s: %w", name, err) // The value may be a secret.
+		}
+		return nil
+	}
 	for _, section := range c.sections() {
 		found, ok := section.properties[name]
 		if !ok {
@@ -115,15 +120,18 @@ func (c *Config) SetFor(roles Role, name, value string) error {
 		}
 		return nil
 	}
-	return unknownName(name, slices.Sorted(maps.Keys(c.ValuesFor(roles))))
+	known := slices.AppendSeq(slices.Collect(maps.Keys(c.ValuesFor(roles))), maps.Keys(c.Security.properties()))
+	slices.Sort(known)
+	return unknownName(name, slices.Compact(known))
 }
 
-// Values returns every property that Set takes, in the form that it takes.
+// Values is ValuesFor the client of Set, in the form that Set takes.
 func (c *Config) Values() map[string]string { return c.ValuesFor(Produces | Fetches) }
 
-// ValuesFor returns every property of a client with the given roles.
+// ValuesFor returns every property of a client with the given roles, but for
+// those that are Private.
 func (c *Config) ValuesFor(roles Role) map[string]string {
-	values := map[string]string{}
+	values := c.Security.publicValues()
 	for _, section := range c.sections() {
 		if section.role&roles == 0 {
 			continue
@@ -136,9 +144,7 @@ func (c *Config) ValuesFor(roles Role) map[string]string {
 }
 
 func unknownName(name string, known []string) error {
-	distance := func(to string) int { return levenshtein.ComputeDistance(name, to) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= min(maxSuggestEdit, len(name)/2) {
+	if nearest, near := spelling.Nearest(name, known); near {
 		return fmt.Errorf("client property %q is not supported; did you mean %q?", name, nearest)
 	}
 	return fmt.Errorf("client property %q is not supported; these are: %s", name, strings.Join(known, ", "))
@@ -216,6 +222,9 @@ func choice[T ~string](field *T, synonyms map[string]T, choices ...T) property {
 			names := make([]string, len(choices))
 			for i, name := range choices {
 				names[i] = string(name)
+			}
+			if nearest, near := spelling.Nearest(value, names); near {
+				return fmt.Errorf("want one of %s; did you mean %q?", strings.Join(names, ", "), nearest)
 			}
 			return fmt.Errorf("want one of %s", strings.Join(names, ", "))
 		},

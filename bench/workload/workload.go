@@ -1,173 +1,137 @@
-// Package workload describes the load of one run, with its defaults and limits.
+// Package workload describes the load of one run, with its defaults and limits,
+// and reads it from Millrace's files and the OpenMessaging Benchmark's.
 //
 // It is internal to Millrace and not offered as API.
 package workload
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"strconv"
 	"time"
 
-	"github.com/millrace/millrace/bench/audit"
-	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/bench/payload"
 )
 
-// Limits of a workload.
+// The load generators.
 const (
-	MaxRecordSize = 64 << 20
-	MaxPartitions = 10_000
-	MaxReplicas   = 100
-	MaxClients    = 1024    // producers, and consumers: each has its own connections and histograms
-	MaxStreams    = 1 << 20 // producers times partitions: the audit keeps 64 bytes for each
-	MinRate       = 0.01
-	MaxRate       = 1e9
-	MinDuration   = 100 * time.Millisecond
-	MaxDuration   = 24 * time.Hour
-)
-
-const (
-	// batchOverhead bounds what a batch of one record holds beside its value.
-	batchOverhead = 100
-	// requestOverhead is the room that a default request leaves beside a batch.
-	requestOverhead = 1 << 10
-
-	// The benchmark's own defaults for the client, the same for every broker.
-	// Larger buffers add queueing and cache misses, and no throughput. Kafka's
-	// 1 MiB a partition is one batch a fetch, too little for a consumer to catch up.
-	defaultBufferMemory        = 8 << 20
-	defaultFetchBytes          = 8 << 20
-	defaultPartitionFetchBytes = 4 << 20
-
-	minSegmentBytes = 1 << 20 // the least that Kafka takes
-	maxSegmentBytes = 128 << 20
+	ClientDriver = "client" // franz-go, as an application uses it
+	RawDriver    = "raw"    // batches encoded ahead
 )
 
 // Setting is one KEY=VALUE.
-type Setting struct{ Name, Value string }
+type Setting struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
 
-// Workload is everything about a run that does not depend on the broker.
+// Workload is everything about a run that does not depend on the broker. Start
+// from Default. Its methods replace slices and maps and never write into them,
+// so a copy by assignment is independent.
+//
+// A lane is one partition of one topic, numbered topic*Partitions + partition.
 type Workload struct {
-	RecordSize int // bytes of value; records have no key
-	Partitions int
-	Replicas   int
-	Producers  int
-	Consumers  int     // they divide the partitions; with none, the audit reads after the run
-	Rate       float64 // records a second over all producers, or 0 for flat out
-	Warmup     time.Duration
-	Duration   time.Duration
-	Seed       uint64
+	Name   string `json:"name"`
+	Driver string `json:"driver"` // ClientDriver or RawDriver
 
-	// RetainBytes is about how much of one replica of the topic the broker is
-	// asked to keep, or 0 to leave retention and segments to the broker.
-	RetainBytes int64
+	Topics     int `json:"topics"`
+	Partitions int `json:"partitions"` // of each topic
+	Replicas   int `json:"replicas"`
+	Producers  int `json:"producers"` // in all; see ProducerTopics
+	Groups     int `json:"groups"`    // each reads every record
+	// Consumers is the number in each group. They divide the lanes. With none,
+	// the audit reads after the run.
+	Consumers int `json:"consumers"`
+	// Subscribe makes the consumers join real groups, for their ConsumerTopics,
+	// and then some may be idle. Otherwise each is given its lanes.
+	Subscribe bool `json:"subscribe"`
+
+	RecordSize int            `json:"record_size"`     // bytes of value; with Sizes, the largest
+	Sizes      []payload.Size `json:"sizes,omitempty"` // empty if every value has RecordSize
+	Keys       payload.Keys   `json:"keys"`
+	Payload    payload.Body   `json:"payload"`
+
+	Rate float64 `json:"rate"` // records a second over all producers, or 0 for flat out
+	// FindRate asks for a search for the highest rate that is held, with an
+	// end-to-end p99 within P99 unless that is 0. Rate is then 0. The caller
+	// searches, with runs of AtRate.
+	FindRate bool          `json:"find_rate,omitempty"`
+	P99      time.Duration `json:"p99_ns,omitempty"`
+	// Backlog is the bytes of values that are written before the consumers start.
+	// Their drain is measured, with the producers stopped, or going on at Rate.
+	Backlog  int64         `json:"backlog_bytes"`
+	Warmup   time.Duration `json:"warmup_ns"`
+	Duration time.Duration `json:"duration_ns"`
+	Seed     uint64        `json:"seed"`
+
+	// RetainBytes is about how much of one replica of all topics together the
+	// broker is asked to keep, beside a Backlog, or 0 to leave retention and
+	// segments to the broker.
+	RetainBytes int64 `json:"retain_bytes"`
 	// TopicSettings override those that follow from RetainBytes.
-	TopicSettings map[string]string
-	// Properties override the client's defaults, in order.
-	Properties []Setting
+	TopicSettings map[string]string `json:"topic_settings,omitempty"`
+	// Properties override the client's defaults, in order. The JSON form leaves
+	// out the private ones: see Secrets.
+	Properties []Setting `json:"properties,omitempty"`
+
+	origin origin
 }
 
 // Default returns the workload that `bench run` runs without flags.
 func Default() Workload {
 	return Workload{
-		RecordSize: 100, Partitions: 6, Replicas: 1, Producers: 1, Consumers: 1,
+		Driver: ClientDriver, Topics: 1, Partitions: 6, Replicas: 1, Producers: 1, Groups: 1, Consumers: 1,
+		RecordSize: 100,
+		Keys: payload.Keys{
+			Distribution: payload.NoKeys, Count: payload.DefaultKeys, Size: payload.DefaultKeySize, Exponent: payload.DefaultExponent,
+		},
 		Warmup: 2 * time.Second, Duration: 10 * time.Second, Seed: 1, RetainBytes: 1 << 30,
 	}
 }
 
-// Validate reports the first thing that makes w impossible to run.
-func (w *Workload) Validate() error {
-	for _, count := range []struct {
-		name               string
-		value, least, most int
-	}{
-		{"record size", w.RecordSize, audit.MinRecordSize, MaxRecordSize},
-		{"partitions", w.Partitions, 1, MaxPartitions},
-		{"replicas", w.Replicas, 1, MaxReplicas},
-		{"producers", w.Producers, 1, MaxClients},
-		{"consumers", w.Consumers, 0, MaxClients},
-	} {
-		if count.value < count.least || count.value > count.most {
-			return fmt.Errorf("%s must be from %d to %d, not %d", count.name, count.least, count.most, count.value)
-		}
-	}
-	switch {
-	case w.Consumers > w.Partitions:
-		return fmt.Errorf("%d consumers cannot divide %d partitions", w.Consumers, w.Partitions)
-	case w.Producers*w.Partitions > MaxStreams:
-		return fmt.Errorf("producers times partitions must be at most %d", MaxStreams)
-	case w.Rate != 0 && (!(w.Rate >= MinRate) || w.Rate > MaxRate): // The negation catches NaN.
-		return fmt.Errorf("rate must be 0 (flat out) or from %v to %.0f, not %v", MinRate, MaxRate, w.Rate)
-	case w.Duration < MinDuration || w.Duration > MaxDuration:
-		return fmt.Errorf("duration must be from %v to %v, not %v", MinDuration, MaxDuration, w.Duration)
-	case w.Warmup < 0 || w.Warmup > MaxDuration:
-		return fmt.Errorf("warm-up must be from 0s to %v, not %v", MaxDuration, w.Warmup)
-	case w.Rate != 0 && w.Rate*w.Duration.Seconds() < 1:
-		return fmt.Errorf("at a rate of %v no record is due in %v", w.Rate, w.Duration)
-	case w.RetainBytes < 0:
-		return errors.New("the bytes to retain cannot be negative")
-	}
-	_, err := w.Client()
-	return err
+// AtRate returns w as one run at a rate, or flat out at 0, with no search.
+func (w *Workload) AtRate(rate float64) Workload {
+	run := *w
+	run.Rate, run.FindRate, run.P99 = rate, false, 0
+	return run
 }
 
-// Client returns the client's configuration: the benchmark's defaults, grown
-// to fit one record, and then Properties.
-func (w *Workload) Client() (clientprops.Config, error) {
-	config := clientprops.Defaults()
-	config.ClientID = "millrace-bench"
-	config.BatchSize = max(config.BatchSize, w.RecordSize+batchOverhead)
-	config.MaxRequestSize = max(config.MaxRequestSize, config.BatchSize+requestOverhead)
-	config.BufferMemory = max(defaultBufferMemory, 2*w.RecordSize)
-	config.FetchMaxBytes, config.MaxPartitionFetchBytes = defaultFetchBytes, defaultPartitionFetchBytes
+// Lanes returns the number of partitions in all topics together.
+func (w *Workload) Lanes() int { return w.Topics * w.Partitions }
 
-	given := map[string]bool{}
-	for _, property := range w.Properties {
-		if err := config.Set(property.Name, property.Value); err != nil {
-			return config, err
-		}
-		given[property.Name] = true
-	}
-	// A default gives way to a related limit that the user set.
-	if !given["fetch.max.bytes"] {
-		config.FetchMaxBytes = max(config.FetchMaxBytes, config.MaxPartitionFetchBytes)
-	}
-	if !given["batch.size"] {
-		config.BatchSize = min(config.BatchSize, max(config.MaxRequestSize-requestOverhead, 512))
-	}
-	if !given["max.partition.fetch.bytes"] {
-		config.MaxPartitionFetchBytes = min(config.MaxPartitionFetchBytes, config.FetchMaxBytes)
-	}
-	if config.ProducerType == clientprops.Sync {
-		if given["linger.ms"] && config.LingerMs != 0 {
-			return config, errors.New("a sync producer has one record outstanding and does not linger: leave linger.ms out")
-		}
-		config.LingerMs = 0
-	}
+// ProducerTopics returns the topics that a producer writes to, in order: topic
+// producer%Topics if there are producers enough for every topic, and otherwise
+// each topic t with t%Producers == producer.
+func (w *Workload) ProducerTopics(producer int) []int { return w.topicsOf(producer, w.Producers) }
 
-	switch {
-	case w.RecordSize+batchOverhead > config.BatchSize:
-		return config, fmt.Errorf("a record of %d bytes needs a batch.size of at least %d, and a max.request.size to hold it",
-			w.RecordSize, w.RecordSize+batchOverhead)
-	case w.RecordSize > config.BufferMemory:
-		return config, fmt.Errorf("a record of %d bytes does not fit in buffer.memory=%d", w.RecordSize, config.BufferMemory)
-	}
-	return config, config.Validate()
+// ConsumerTopics returns the topics that a consumer of any group subscribes to,
+// by the rule of ProducerTopics.
+func (w *Workload) ConsumerTopics(consumer int) []int {
+	return w.topicsOf(consumer, max(w.Consumers, 1))
 }
 
-// Topic returns the settings that the run's topic is created with. Small
-// segments that are deleted at once keep a long run from filling the disk.
-func (w *Workload) Topic() map[string]string {
-	settings := map[string]string{}
-	if w.RetainBytes > 0 {
-		retention := max(w.RetainBytes/int64(w.Partitions), minSegmentBytes)
-		// Kafka refuses a batch that is larger than a segment.
-		segment := max(min(retention/4, maxSegmentBytes), minSegmentBytes, int64(2*w.RecordSize))
-		settings["retention.bytes"] = strconv.FormatInt(retention, 10)
-		settings["segment.bytes"] = strconv.FormatInt(segment, 10)
-		settings["file.delete.delay.ms"] = "0"
+func (w *Workload) topicsOf(client, clients int) (topics []int) {
+	for topic := client % w.Topics; topic < w.Topics; topic += clients {
+		topics = append(topics, topic)
 	}
-	maps.Copy(settings, w.TopicSettings)
-	return settings
+	return topics
+}
+
+// MeanSize returns the mean length of a value.
+func (w *Workload) MeanSize() float64 {
+	var bytes, weight float64
+	for _, size := range w.sizes() {
+		bytes, weight = bytes+float64(size.Bytes)*size.Weight, weight+size.Weight
+	}
+	return bytes / weight
+}
+
+func (w *Workload) sizes() []payload.Size {
+	if len(w.Sizes) == 0 {
+		return []payload.Size{{Bytes: w.RecordSize, Weight: 1}}
+	}
+	return w.Sizes
+}
+
+// Records returns the generator of a valid workload's keys, sizes and values.
+// Call it once for a run, and take a Source from it for each producer.
+func (w *Workload) Records() *payload.Generator {
+	return payload.New(w.Keys, w.sizes(), w.Payload, w.Seed)
 }
