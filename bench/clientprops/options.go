@@ -25,15 +25,19 @@ const (
 // CommonOptions returns the options for any client, with no seed brokers.
 func (c *Config) CommonOptions() []kgo.Opt {
 	backoff, maxAge := milliseconds(c.RetryBackoffMs), milliseconds(c.MetadataMaxAgeMs)
-	options := []kgo.Opt{
+	return append(c.ConnectionOptions(),
 		kgo.ClientID(c.ClientID),
 		kgo.MetadataMaxAge(maxAge),
 		kgo.MetadataMinAge(min(metadataMinAge, maxAge)),
 		kgo.RetryBackoffFn(func(int) time.Duration { return backoff }),
 		kgo.RequestTimeoutOverhead(milliseconds(c.RequestTimeoutMs)),
-		kgo.Dialer(c.Dialer()),
 		kgo.DisableClientMetrics(),
-	}
+	)
+}
+
+// ConnectionOptions returns those of CommonOptions without which a broker may refuse a client.
+func (c *Config) ConnectionOptions() []kgo.Opt {
+	options := []kgo.Opt{kgo.Dialer(c.Dialer())}
 	if mechanism := c.Security.SASL(); mechanism != nil {
 		options = append(options, kgo.SASL(mechanism))
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Count writes a whole number with commas: 1,234,567.
@@ -52,6 +53,29 @@ func Short(n float64) string {
 func threeDigits(n float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 3, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// Bytes writes a size to three digits, in powers of 1,000: 640 kB, 1.07 GB.
+func Bytes(n float64) string {
+	for _, unit := range []string{"B", "kB", "MB", "GB"} {
+		if n < 999.5 {
+			return threeDigits(n) + " " + unit
+		}
+		n /= 1e3
+	}
+	return threeDigits(n) + " TB"
+}
+
+// About writes an estimate of a time: 15 s, 6 min, 2 h 10 min.
+func About(d time.Duration) string {
+	switch minutes := int(d.Round(time.Minute).Minutes()); {
+	case d < 100*time.Second:
+		return fmt.Sprintf("%.0f s", math.Ceil(d.Seconds()))
+	case minutes < 100:
+		return fmt.Sprintf("%d min", minutes)
+	default:
+		return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
+	}
 }
 
 // Plural writes a count and its noun: 1 replica, 3 replicas.

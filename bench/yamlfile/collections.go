@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +20,8 @@ type Entry struct {
 // brings come first, less the ones that the mapping overrides.
 func (n Node) Entries() ([]Entry, error) {
 	if !n.IsMapping() {
-		return nil, n.want("lines of the form `name: value`")
+		// It is not quoted, since it may be a whole file of another kind, with secrets.
+		return nil, n.Errorf("%s: want lines of the form `name: value`", cmp.Or(n.name, "this is not a mapping"))
 	}
 	var own, merged []Entry
 	lines := map[string]int{}

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -69,6 +70,9 @@ func ReadLimited(path string, limit int64) ([]byte, error) {
 // Parse reads one YAML document, in UTF-8 or, after a byte order mark, UTF-16.
 // file names it in errors, and relative paths in it start from file's folder.
 func Parse(file string, data []byte) (Node, error) {
+	if utf8.Valid(data) { // Text that is pasted from a web page has no-break spaces.
+		data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var root *yaml.Node
 	for {

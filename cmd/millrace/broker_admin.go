@@ -31,6 +31,7 @@ type adminClient struct {
 	// addresses are tried in turn. client, if not nil, is connected to the first.
 	addresses []string
 	client    *kgo.Client
+	options   []kgo.Opt // how to connect and log in
 }
 
 // connectAdmin tries each address once, so that a wrong one fails at once. The
@@ -66,7 +67,8 @@ type adminCall func(context.Context, kmsg.Requestor) error
 
 func (a *adminClient) try(ctx context.Context, timeout time.Duration, call adminCall) (err error) {
 	if a.client == nil {
-		if a.client, err = kgo.NewClient(kgo.SeedBrokers(a.addresses[0]), kgo.ClientID("millrace-admin")); err != nil {
+		options := append([]kgo.Opt{kgo.SeedBrokers(a.addresses[0]), kgo.ClientID("millrace-admin")}, a.options...)
+		if a.client, err = kgo.NewClient(options...); err != nil {
 			return err
 		}
 	}

@@ -29,8 +29,8 @@ func clientCommands() []*cobra.Command {
 // reachCluster tries each address once, so that a wrong one fails at once. It
 // returns only the one that answered: franz-go takes its seeds in turn, and gives
 // up on a request that a seed hangs up on. Metadata names the other brokers.
-func reachCluster(ctx context.Context, bootstrap []string) (seeds []string, err error) {
-	probe := &adminClient{addresses: slices.Clone(bootstrap)}
+func reachCluster(ctx context.Context, bootstrap []string, options ...kgo.Opt) (seeds []string, err error) {
+	probe := &adminClient{addresses: slices.Clone(bootstrap), options: options}
 	defer probe.close()
 	for range bootstrap {
 		err = probe.try(ctx, readTimeout, func(ctx context.Context, broker kmsg.Requestor) error {
@@ -53,7 +53,7 @@ type clusterAdmin struct {
 
 // administer connects, and gives work adminPatience to finish in.
 func administer(ctx context.Context, bootstrap []string, config clientprops.Config, work func(context.Context, clusterAdmin) error) error {
-	seeds, err := reachCluster(ctx, bootstrap)
+	seeds, err := reachCluster(ctx, bootstrap, config.ConnectionOptions()...)
 	if err != nil {
 		return explainInterruption(ctx, err)
 	}
