@@ -40,7 +40,7 @@ func Judge(measured *Ceilings, run Run) *Verdict {
 		verdict.Why = fmt.Sprintf("The run held the %s that it was offered.", amount(run.Offered, recordsUnit)) + s.nearest()
 	case len(full) > 0:
 		verdict = blame(full)
-	case run.ClosedLoop > 0:
+	case run.ClosedLoop > 0 && run.Produced > 0:
 		verdict = s.closedLoop()
 	default:
 		verdict = Verdict{Bottleneck: NoneFound, Name: "none found"}

@@ -71,3 +71,6 @@ func DiskOf(dir string) (Disk, error) {
 	}
 	return Disk{fileSystemName(&stat), int64(stat.Bavail * uint64(stat.Bsize))}, nil
 }
+
+// InMemory reports whether the file system is known to be on no disk.
+func (d Disk) InMemory() bool { return d.FileSystem == "tmpfs" || d.FileSystem == "ramfs" }

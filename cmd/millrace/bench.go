@@ -14,6 +14,7 @@ import (
 
 func newBenchCommand() *cobra.Command {
 	command := newGroupCommand("bench", "Measure Millrace, or any broker that speaks Kafka's protocol")
+	command.AddCommand(newBenchCeilingsCommand())
 	command.AddCommand(newBenchRunCommand())
 	return command
 }

@@ -1,0 +1,3 @@
+package probe
+
+func (s *survey) generatorSteps() []step { return nil }
