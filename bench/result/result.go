@@ -57,6 +57,8 @@ type Result struct {
 	// Drain is set if the workload has a backlog. The drain is then the measured window.
 	Drain  *Drain  `json:"drain"`
 	Events []Event `json:"events,omitempty"`
+	// Hosts is set if the run was spread over agents. Machine is then the first load host.
+	Hosts []Host `json:"hosts,omitempty"`
 
 	Ceilings *ceilings.Ceilings `json:"ceilings"`
 	Limit    *ceilings.Verdict  `json:"limit"` // the share of each ceiling, and the bottleneck
@@ -128,6 +130,8 @@ type Latency struct {
 	Produce      *latency.Summary `json:"produce"`
 	EndToEnd     *latency.Summary `json:"end_to_end"`
 	SendDelay    *latency.Summary `json:"send_delay"` // the part of both before the client had the record
+	// Clock is set if EndToEnd was measured on agents.
+	Clock *Clock `json:"clock,omitempty"`
 }
 
 // Histograms are those that Latency summarizes. None is nil, and any may be empty.
