@@ -17,9 +17,12 @@ func NewLedger(partitions int) *Ledger {
 }
 
 // Next counts a record as sent to a partition, and returns its sequence number.
-func (l *Ledger) Next(partition int32) int64 {
-	l.sent[partition]++
-	return l.sent[partition] - 1
+func (l *Ledger) Next(partition int32) int64 { return l.Take(partition, 1) }
+
+// Take is Next for n records, and returns the sequence number of the first.
+func (l *Ledger) Take(partition int32, n int64) int64 {
+	l.sent[partition] += n
+	return l.sent[partition] - n
 }
 
 // Fail notes that the client gave up on a record. The broker may still have

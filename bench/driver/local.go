@@ -210,7 +210,7 @@ func (c *localClients) Sample(context.Context) (Sample, error) {
 	for _, consumer := range c.consumers {
 		sample.Consumed += consumer.in.read.Load()
 	}
-	sample.Processes = []Process{{c.host, len(c.producers), len(c.consumers), machine.OwnCPU(), ownRSS()}}
+	sample.Processes = []Process{{c.host, len(c.producers), len(c.consumers), machine.OwnCPU(), nil, ownRSS()}}
 	return sample, nil
 }
 

@@ -21,8 +21,9 @@ type Sample struct {
 type Process struct {
 	Host                 string // its label in the hosts file, or empty for this machine
 	Producers, Consumers int
-	CPU                  time.Duration // since it started
-	RSSBytes             int64         // 0 where the system does not tell
+	CPU                  time.Duration  // since it started
+	Busy                 *time.Duration // machine.BusyCPU of its host, where the system tells
+	RSSBytes             int64          // 0 where the system does not tell
 }
 
 // Add adds the sample of other clients of the same run.

@@ -162,6 +162,10 @@ type Broker struct {
 	Started  bool   `json:"started_by_benchmark"`
 	Loopback bool   `json:"loopback"`
 	Brokers  int    `json:"brokers"`
+	Java     *Java  `json:"java,omitempty"`
+	// Relayed says that the brokers reach each other through relays, which add DelayMs to a round trip.
+	Relayed bool    `json:"relayed,omitempty"`
+	DelayMs float64 `json:"delay_ms,omitempty"`
 	// Settings are those given to a broker that the benchmark started.
 	Settings map[string]string `json:"settings,omitempty"`
 	// TopicSettings are those that bear on durability, if the broker tells them.
@@ -187,6 +191,13 @@ type Broker struct {
 	AppendedBatches *int64 `json:"appended_batches"`
 	AppendedRecords *int64 `json:"appended_records"`
 	UnflushedBytes  *int64 `json:"unflushed_bytes"` // at the window's end
+}
+
+// Java is the virtual machine of a started Kafka.
+type Java struct {
+	Version   string   `json:"version"`
+	HeapBytes int64    `json:"heap_bytes"`
+	Flags     []string `json:"flags"`
 }
 
 // The kinds of broker that the benchmark can start.
