@@ -3,109 +3,111 @@ package clientdriver
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/millrace/millrace/bench/audit"
-	"github.com/millrace/millrace/bench/latency"
+	"github.com/millrace/millrace/bench/driver"
 )
 
-// ConsumerTotals is what one consumer measured.
-type ConsumerTotals struct {
-	Checkers map[int32]*audit.Checker // by partition
-	// Latency runs from when a record was due until a poll returned it, for the
-	// records that were due in the measured window.
-	Latency *latency.Histogram
+// leaveTimeout is how long a member waits to be let out of its group.
+const leaveTimeout = time.Second
 
-	ReadInWindow int64
-	ReadByEnd    int64 // those and the warm-up's
-	LastFailure  error // of a fetch; the client retries
+// consumer is one client, which reads fixed lanes or is a member of a group.
+type consumer struct {
+	run        driver.Run
+	in         *driver.Inbox
+	firstLanes map[string]int32 // of the topics that it reads
+	client     *kgo.Client
+	hangUp     context.CancelFunc
 }
 
-// Consumer is one client that reads fixed partitions from offset 0, in no group.
-type Consumer struct {
-	run       Run
-	totals    ConsumerTotals
-	read      atomic.Int64
-	positions map[int32]*atomic.Int64
-}
-
-// NewConsumer returns consumer number id of count, which divide the partitions.
-func NewConsumer(run Run, id, count int) *Consumer {
-	c := &Consumer{
-		run:       run,
-		totals:    ConsumerTotals{Checkers: map[int32]*audit.Checker{}, Latency: latency.New()},
-		positions: map[int32]*atomic.Int64{},
+// NewConsumer implements driver.Driver. The client finds its partitions, or
+// joins its group, in the background, with fetching paused.
+func (Driver) NewConsumer(_ context.Context, run driver.Run, group, member int, in *driver.Inbox) (driver.Consumer, error) {
+	c := &consumer{run: run, in: in, firstLanes: map[string]int32{}}
+	var options []kgo.Opt
+	if run.Subscribe {
+		options = c.subscribe(run.Groups[group], member)
+	} else {
+		options = c.assign(member)
 	}
-	for partition := int32(id); int(partition) < run.Workload.Partitions; partition += int32(count) {
-		c.totals.Checkers[partition] = audit.NewChecker(partition, run.Workload.Producers)
-		c.positions[partition] = new(atomic.Int64)
-	}
-	return c
-}
-
-// Read consumes until ctx ends.
-func (c *Consumer) Read(ctx context.Context) {
-	offsets := map[int32]kgo.Offset{}
-	for partition := range c.positions {
-		offsets[partition] = kgo.NewOffset().AtStart()
-	}
-	client, err := kgo.NewClient(append(c.run.Client.ConsumerOptions(),
-		kgo.SeedBrokers(c.run.Bootstrap...),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.run.Topic: offsets}),
-		kgo.WithPools(new(slabPool)),
-		kgo.WithContext(ctx), // Closing then waits for no answer from the broker.
-	)...)
+	connected, hangUp := context.WithCancel(context.Background())
+	client, err := kgo.NewClient(slices.Concat(run.Client.ConsumerOptions(), options, []kgo.Opt{
+		kgo.SeedBrokers(run.Bootstrap...), kgo.WithPools(new(slabPool)), kgo.WithContext(connected),
+	})...)
 	if err != nil {
-		c.run.Abort(err)
-		return
+		hangUp()
+		return nil, err
 	}
-	defer client.Close()
+	c.client, c.hangUp = client, hangUp
+	client.PauseFetchTopics(c.topics()...)
+	return c, nil
+}
 
+func (c *consumer) topics() []string { return slices.Collect(maps.Keys(c.firstLanes)) }
+
+func (c *consumer) assign(member int) []kgo.Opt {
+	offsets := map[string]map[int32]kgo.Offset{}
+	for _, lane := range c.run.LanesOf(member) {
+		topic, partition := c.run.Place(lane)
+		if offsets[topic] == nil {
+			offsets[topic], c.firstLanes[topic] = map[int32]kgo.Offset{}, lane-partition
+		}
+		offsets[topic][partition] = kgo.NewOffset().AtStart()
+	}
+	return []kgo.Opt{kgo.ConsumePartitions(offsets)}
+}
+
+func (c *consumer) subscribe(group string, member int) []kgo.Opt {
+	load := c.run.Workload
+	for _, topic := range load.ConsumerTopics(member) {
+		c.firstLanes[c.run.Topics[topic]] = int32(topic * load.Partitions)
+	}
+	config := *c.run.Client
+	config.Group.ID = group
+	return append(config.GroupOptions(), kgo.ConsumeTopics(c.topics()...), kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()))
+}
+
+func (c *consumer) Read(ctx context.Context) {
+	c.client.ResumeFetchTopics(c.topics()...)
 	for {
-		fetches := client.PollRecords(ctx, c.run.Client.MaxPollRecords)
+		fetches := c.client.PollRecords(ctx, c.run.Client.MaxPollRecords)
 		if ctx.Err() != nil {
 			return
 		}
 		now := c.run.Schedule.Now()
-		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) { c.check(&fetched.FetchPartition, now) })
+		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) { c.check(&fetched, now) })
 	}
 }
 
-func (c *Consumer) check(fetched *kgo.FetchPartition, now time.Duration) {
+func (c *consumer) check(fetched *kgo.FetchTopicPartition, now time.Duration) {
 	if fetched.Err != nil {
-		c.totals.LastFailure = fmt.Errorf("partition %d: %w", fetched.Partition, fetched.Err)
+		c.in.Fail(fmt.Errorf("partition %d: %w", fetched.Partition, fetched.Err))
 	}
-	plan, checker := c.run.Schedule, c.totals.Checkers[fetched.Partition]
-	if checker == nil {
-		return // an error of the whole fetch
+	if len(fetched.Records) == 0 {
+		return
 	}
+	if int(fetched.Partition) >= c.run.Workload.Partitions {
+		c.run.Abort(fmt.Errorf("the topic gained partition %d during the run", fetched.Partition))
+		return
+	}
+	c.in.Begin(c.firstLanes[fetched.Topic]+fetched.Partition, fetched.LogStartOffset, now)
 	for _, record := range fetched.Records {
-		if stamp, first := checker.Check(record.Value, record.Offset, fetched.LogStartOffset); first && plan.Measures(stamp.Due) {
-			c.totals.Latency.Record(now - stamp.Due)
-		}
+		c.in.Record(record.Key, record.Value, record.Offset)
 		record.Recycle()
 	}
-
-	count := int64(len(fetched.Records))
-	if now < plan.To {
-		c.totals.ReadByEnd += count
-	}
-	if plan.Measures(now) {
-		c.totals.ReadInWindow += count
-	}
-	c.read.Add(count)
-	c.positions[fetched.Partition].Store(checker.Position())
+	c.in.End()
 }
 
-// Count returns how many records have been read so far. Any goroutine may call it.
-func (c *Consumer) Count() int64 { return c.read.Load() }
-
-// Position returns the offset after the last one read in one of the
-// consumer's partitions. Any goroutine may call it.
-func (c *Consumer) Position(partition int32) int64 { return c.positions[partition].Load() }
-
-// Totals returns the measurements. Read must not be running.
-func (c *Consumer) Totals() ConsumerTotals { return c.totals }
+func (c *consumer) Close() {
+	if c.run.Subscribe {
+		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+		defer cancel()
+		_ = c.client.LeaveGroupContext(ctx) // If it fails, the member's session runs out.
+	}
+	c.hangUp() // Closing then waits for no answer from the broker.
+	c.client.Close()
+}

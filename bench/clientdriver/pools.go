@@ -8,78 +8,89 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A bundle holds at most this many records, or these bytes of values.
 const (
+	// A bundle holds at most this many records, or these bytes of values.
 	maxBundleRecords = 256
 	maxBundleBytes   = 64 << 10
+	// maxIdleRecords bounds the unused parts of the bundles of all producers and lanes.
+	maxIdleRecords = 64 << 10
 )
 
-// bundle is records that lie side by side in memory, go to one partition, and
-// are reused together. The client walks a batch three times; with records
-// reused one by one it missed the cache at every step.
+// bundle is records that lie side by side in memory, go to one lane, and are
+// reused together. The client walks a batch three times; with records reused
+// one by one it missed the cache at every step.
 //
 // A bundle is the context of its records, which is how one finds its way back.
 type bundle struct {
 	context.Context
+	pool     *recordPool
+	lane     int32
 	records  []kgo.Record
 	returned int // put's own
 }
 
-// recordPool reuses a producer's records and their values. One goroutine may
-// get while another puts. It holds what the client has buffered at once, and up
-// to two bundles more for each partition, which is at most as much again.
+// recordPool reuses a producer's records of one size, and their values. One
+// goroutine may get while another puts. It holds what the client has buffered at
+// once, and up to two bundles more for each lane, which is at most as much again.
 type recordPool struct {
-	topic      string
 	recordSize int
 	bundleSize int
-	unused     [][]kgo.Record // the rest of each partition's bundle; get's own
+	unused     [][]kgo.Record // the rest of each lane's bundle, or nil for bundles of one; get's own
 	free       chan *bundle
 }
 
-// newRecordPool returns a pool for a client that buffers at most the given records.
-func newRecordPool(topic string, partitions, recordSize, buffered int) *recordPool {
-	size := max(min(maxBundleRecords, maxBundleBytes/recordSize, buffered/(2*partitions)), 1)
-	return &recordPool{
-		topic: topic, recordSize: recordSize, bundleSize: size,
-		unused: make([][]kgo.Record, partitions),
-		free:   make(chan *bundle, 2*(buffered/size+1)),
+// newRecordPool returns a pool for one of several producers, whose client
+// buffers about the given records of this size.
+func newRecordPool(producers, lanes, recordSize, buffered int) *recordPool {
+	size := max(min(maxBundleRecords, maxBundleBytes/recordSize, buffered/(2*lanes), maxIdleRecords/(producers*lanes)), 1)
+	pool := &recordPool{recordSize: recordSize, bundleSize: size, free: make(chan *bundle, 2*(buffered/size+1))}
+	if size > 1 {
+		pool.unused = make([][]kgo.Record, lanes)
 	}
+	return pool
 }
 
-// get returns a record for the partition, with a value to overwrite.
-func (p *recordPool) get(partition int32) *kgo.Record {
-	unused := p.unused[partition]
-	if len(unused) == 0 {
-		select {
-		case reused := <-p.free:
-			unused = reused.records
-		default:
-			unused = p.allocate().records
-		}
+// get returns a record for the lane, with a value to overwrite.
+func (p *recordPool) get(lane int32) *kgo.Record {
+	if p.unused == nil {
+		return &p.take(lane)[0]
 	}
-	p.unused[partition] = unused[1:]
-	unused[0].Partition = partition
+	unused := p.unused[lane]
+	if len(unused) == 0 {
+		unused = p.take(lane)
+	}
+	p.unused[lane] = unused[1:]
 	return &unused[0]
 }
 
-// put takes back a record that the client has finished with.
-func (p *recordPool) put(record *kgo.Record) {
-	owner := record.Context.(*bundle)
-	if owner.returned++; owner.returned < len(owner.records) {
+func (p *recordPool) take(lane int32) []kgo.Record {
+	var taken *bundle
+	select {
+	case taken = <-p.free:
+	default:
+		taken = p.allocate()
+	}
+	taken.lane = lane
+	return taken.records
+}
+
+// put takes back one of the bundle's records, which the client has finished with.
+func (b *bundle) put() {
+	if b.returned++; b.returned < len(b.records) {
 		return
 	}
-	owner.returned = 0
+	b.returned = 0
 	select {
-	case p.free <- owner:
+	case b.pool.free <- b:
 	default: // It is left to the collector.
 	}
 }
 
 func (p *recordPool) allocate() *bundle {
-	fresh := &bundle{Context: context.Background(), records: make([]kgo.Record, p.bundleSize)}
+	fresh := &bundle{Context: context.Background(), pool: p, records: make([]kgo.Record, p.bundleSize)}
 	values := make([]byte, p.bundleSize*p.recordSize)
 	for i := range fresh.records {
-		fresh.records[i] = kgo.Record{Topic: p.topic, Value: values[i*p.recordSize:][:p.recordSize:p.recordSize], Context: fresh}
+		fresh.records[i] = kgo.Record{Value: values[i*p.recordSize:][:p.recordSize:p.recordSize], Context: fresh}
 	}
 	return fresh
 }

@@ -9,20 +9,20 @@ import (
 
 func TestARecordIsNotReusedWhileTheClientHasIt(t *testing.T) {
 	const partitions, buffered = 3, 600
-	pool, random := newRecordPool("t", partitions, 100, buffered), rand.New(rand.NewPCG(1, 0))
+	pool, random := newRecordPool(1, partitions, 100, buffered), rand.New(rand.NewPCG(1, 0))
 	var queues [partitions][]*kgo.Record
 	held, everSeen := map[*kgo.Record]bool{}, map[*kgo.Record]bool{}
 	for range 100_000 {
 		partition := random.IntN(partitions)
 		if len(held) < buffered && random.IntN(100) < 55 {
 			record := pool.get(int32(partition))
-			if held[record] || len(record.Value) != 100 || record.Partition != int32(partition) {
+			if held[record] || len(record.Value) != 100 || record.Context.(*bundle).lane != int32(partition) {
 				t.Fatalf("got %+v, held already: %v", record, held[record])
 			}
 			held[record], everSeen[record], queues[partition] = true, true, append(queues[partition], record)
 		} else if queue := queues[partition]; len(queue) > 0 {
 			delete(held, queue[0])
-			pool.put(queue[0])
+			queue[0].Context.(*bundle).put()
 			queues[partition] = queue[1:]
 		}
 	}

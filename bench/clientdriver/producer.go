@@ -8,159 +8,162 @@ package clientdriver
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace/millrace/bench/audit"
 	"github.com/millrace/millrace/bench/clientprops"
-	"github.com/millrace/millrace/bench/latency"
+	"github.com/millrace/millrace/bench/driver"
+	"github.com/millrace/millrace/bench/payload"
 	"github.com/millrace/millrace/bench/schedule"
 	"github.com/millrace/millrace/bench/workload"
 )
 
 const (
-	// catchUpGrace is how long past the window a fixed-rate producer goes on
-	// sending records that were due in it. The rest are reported as unsent.
-	catchUpGrace = 2 * time.Second
-
 	// A producer sleeps at least minSleep, so that at high rates it sends a few
-	// records for each system call, and at most maxSleep, to notice a stop.
+	// records for each system call.
 	minSleep = 50 * time.Microsecond
-	maxSleep = 100 * time.Millisecond
 
 	// batchHeaderBytes is what a record batch holds before its records.
 	batchHeaderBytes = 61
 )
 
-// Run is what every producer and consumer of one run shares.
-type Run struct {
-	Bootstrap []string
-	Topic     string
-	Workload  *workload.Workload
-	Client    *clientprops.Config
-	// Schedule may be filled in as late as the first call of Send or Read.
-	Schedule *schedule.Schedule
-	// Abort ends the run. Any goroutine may call it.
-	Abort func(cause error)
-}
+var errBufferFull = errors.New("the buffer was still full after max.block.ms")
 
-// ProducerTotals is what one producer measured. Its histograms hold the records
-// that were due in the measured window, however late they were sent.
-type ProducerTotals struct {
-	Ledger *audit.Ledger
-	// Latency runs from when a record was due until its callback or, for
-	// fire-and-forget, until the client took it.
-	Latency *latency.Histogram
-	// SendDelay runs from when a record was due until it was offered to the
-	// client. It is empty in a flat-out run.
-	SendDelay *latency.Histogram
+// Driver is the driver.Driver whose clients are franz-go's.
+type Driver struct{}
 
-	DoneInWindow int64 // successful callbacks in the window
-	DoneByEnd    int64 // those and the warm-up's
-	FirstFailure error
-}
-
-// Producer is one client, with its own connections.
-type Producer struct {
-	run     Run
-	id      int
-	client  *clientprops.Producer
-	ledger  *audit.Ledger
-	records *recordPool
-	latency *latency.Histogram // the sender's for fire-and-forget, and else the callbacks'
-	outcome chan struct{}      // for a sync producer: the outstanding record has one
-
-	// The goroutine in Send owns these.
+// destination is one of the topics that a producer writes to in turn.
+type destination struct {
+	topic       string
+	firstLane   int32
 	partitioner kgo.TopicPartitioner
-	specimen    kgo.Record // stands for the next record before the partitioner
-	filler      audit.Filler
-	sent        int64
-	sendDelay   *latency.Histogram
+}
+
+// producer is one client, with its own connections.
+type producer struct {
+	// The sender and the callbacks both read these.
+	run     driver.Run
+	id      int
+	out     *driver.Outbox
+	client  *clientprops.Producer
+	promise func(*kgo.Record, error)
+	outcome chan struct{} // for a sync producer: the outstanding record has one
+	timed   bool          // callbacks need the time
+	open    context.Context
+	close   context.CancelFunc
+
+	// The goroutine in Fill or Send owns these. The padding keeps them off the callbacks' cache line.
+	_            [64]byte
+	source       *payload.Source
+	pools        []*recordPool // one for each size
+	destinations []destination
+	turn         int
+	specimen     kgo.Record // stands for the next record before the partitioner
+	sent         int64
 	// Kafka's timestamps are whole milliseconds, so one serves until timestampEnds.
 	timestamp     time.Time
 	timestampEnds time.Duration
-
-	// Callbacks own these. The padding keeps them off the sender's cache line.
-	_                       [64]byte
-	succeeded, failed       atomic.Int64
-	doneInWindow, doneByEnd int64
-	firstFailure            error
-
-	batches, batchRecords, batchBytes atomic.Int64
 }
 
-// NewProducer returns producer number id, counting from 0. It must be closed.
-func NewProducer(run Run, id int) (*Producer, error) {
+// NewProducer implements driver.Driver. The client connects at its first record.
+func (Driver) NewProducer(_ context.Context, run driver.Run, id int, out *driver.Outbox) (driver.Producer, error) {
 	load := run.Workload
 	seed := load.Seed*audit.MaxProducers + uint64(id)
-	p := &Producer{
-		run:         run,
-		id:          id,
-		ledger:      audit.NewLedger(load.Partitions),
-		latency:     latency.New(),
-		sendDelay:   latency.New(),
-		specimen:    kgo.Record{Value: make([]byte, load.RecordSize)},
-		partitioner: run.Client.NewPartitioner(seed).ForTopic(run.Topic),
-		filler:      audit.NewFiller(load.Seed, id),
+	p := &producer{
+		run: run, id: id, out: out, timed: run.Client.ProducerType != clientprops.FireAndForget,
+		source: run.Records.Source(id), specimen: kgo.Record{Value: make([]byte, load.RecordSize)},
 	}
-	buffered := run.Client.BufferMemory / load.RecordSize
+	p.promise = p.settle
+	for _, topic := range load.ProducerTopics(id) {
+		name := run.Topics[topic]
+		p.destinations = append(p.destinations, destination{name, int32(topic * load.Partitions), run.Client.NewPartitioner(seed).ForTopic(name)})
+	}
+	buffered := float64(run.Client.BufferMemory) / load.MeanSize()
 	if run.Client.ProducerType == clientprops.Sync {
 		p.outcome, buffered = make(chan struct{}, 1), 1
 	}
-	p.records = newRecordPool(run.Topic, load.Partitions, load.RecordSize, buffered)
-	// The stamp names the partition, so the partitioner is asked before the client is.
+	p.pools = newPools(load, buffered)
+
+	// The stamp names the lane, so the partitioner is asked before the client is.
 	var err error
 	p.client, err = run.Client.NewProducer(seed,
 		kgo.SeedBrokers(run.Bootstrap...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithHooks(p))
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	p.open, p.close = context.WithCancel(context.Background())
+	return p, nil
 }
 
-// Send sends this producer's share of the schedule, and returns when the
-// client has no record left, or when ctx ends and the producer is closed.
-func (p *Producer) Send(ctx context.Context) {
-	if p.run.Schedule.Rate == 0 {
-		p.sendFlatOut(ctx)
+// newPools divides the records that a client buffers among the sizes.
+func newPools(load *workload.Workload, buffered float64) (pools []*recordPool) {
+	sizes, weights := load.Sizes, 0.0
+	if len(sizes) == 0 {
+		sizes = []payload.Size{{Bytes: load.RecordSize, Weight: 1}}
+	}
+	for _, size := range sizes {
+		weights += size.Weight
+	}
+	for _, size := range sizes {
+		pools = append(pools, newRecordPool(load.Producers*len(sizes), load.Lanes(), size.Bytes, int(buffered*size.Weight/weights)))
+	}
+	return pools
+}
+
+func (p *producer) Fill(ctx context.Context, records int64) {
+	for ; records > 0 && ctx.Err() == nil; records-- {
+		p.offer(driver.BacklogDue, time.Now())
+	}
+	p.flush()
+}
+
+func (p *producer) Send(ctx context.Context) {
+	plan := p.run.Schedule
+	if plan.Rate == 0 {
+		for now := plan.Now(); now < plan.To && ctx.Err() == nil; {
+			now = p.sendOne(now, now)
+		}
 	} else if err := p.sendAtRate(ctx); err != nil {
 		p.run.Abort(err)
 	}
-	_ = p.client.Flush(ctx) // It fails only when ctx has ended.
+	p.flush()
 }
 
-func (p *Producer) sendFlatOut(ctx context.Context) {
-	plan, promise := p.run.Schedule, p.settle
-	for now := plan.Now(); now < plan.To && ctx.Err() == nil; {
-		now = p.sendOne(now, now, promise)
+// flush returns once every record has had its callback.
+func (p *producer) flush() {
+	_ = p.client.Flush(p.open) // It fails only on Close, which fails the records.
+	for {
+		if succeeded, failed := p.out.Outcomes(); succeeded+failed == p.sent {
+			return
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
-func (p *Producer) sendAtRate(ctx context.Context) error {
+func (p *producer) sendAtRate(ctx context.Context) error {
 	sleeper, err := schedule.NewSleeper()
 	if err != nil {
 		return err
 	}
 	defer sleeper.Close()
 
-	plan, promise := p.run.Schedule, p.settle
+	plan := p.run.Schedule
 	now := plan.Now()
 	for n := int64(p.id); ctx.Err() == nil; {
 		due := plan.Due(n)
 		switch {
-		case due >= plan.To || now >= plan.To+catchUpGrace:
+		case due >= plan.To || now >= plan.To+driver.CatchUpGrace:
 			return nil
 		case now < due:
-			if err := sleeper.Sleep(min(max(due-now, minSleep), maxSleep)); err != nil {
+			if err := sleeper.Sleep(min(max(due-now, minSleep), schedule.MaxSleep)); err != nil {
 				return err
 			}
 			now = plan.Now()
 		default:
-			if plan.Measures(due) {
-				p.sendDelay.Record(now - due)
-			}
-			now = p.sendOne(due, now, promise)
+			p.out.Offered(due, now)
+			now = p.sendOne(due, now)
 			n += int64(p.run.Workload.Producers)
 		}
 	}
@@ -169,100 +172,80 @@ func (p *Producer) sendAtRate(ctx context.Context) error {
 
 // sendOne sends a record, and returns the time at which the application would
 // be free to send another.
-func (p *Producer) sendOne(due, now time.Duration, promise func(*kgo.Record, error)) time.Duration {
+func (p *producer) sendOne(due, now time.Duration) time.Duration {
 	plan := p.run.Schedule
-	record := p.records.get(int32(p.partitioner.Partition(&p.specimen, p.run.Workload.Partitions)))
 	if now >= p.timestampEnds {
 		p.timestamp = plan.Start.Add(now).Truncate(time.Millisecond)
 		p.timestampEnds = p.timestamp.Add(time.Millisecond).Sub(plan.Start)
 	}
-	record.Timestamp = p.timestamp
-	stamp := audit.Stamp{Producer: p.id, Sequence: p.ledger.Next(record.Partition), Due: due}
-	p.filler.Write(record.Value, record.Partition, stamp)
-
-	p.sent++
-	p.client.Send(record, promise)
-	if p.outcome != nil {
-		<-p.outcome
-	}
+	p.offer(due, p.timestamp)
 	now = plan.Now()
-	if p.run.Client.ProducerType == clientprops.FireAndForget && plan.Measures(due) {
-		p.latency.Record(now - due)
-	}
+	p.out.Buffered(due, now, 1)
 	return now
 }
 
-// settle is every record's callback; franz-go calls it for one record at a
-// time. A fire-and-forget application has none, and here it serves only the
-// audit. Counting the record comes last, since Totals waits on the counts.
-func (p *Producer) settle(record *kgo.Record, err error) {
-	stamp, counter := audit.Peek(record.Value), &p.succeeded
-	if err != nil {
-		p.fail(record.Partition, stamp.Sequence, err)
-		counter = &p.failed
-	} else if p.run.Client.ProducerType != clientprops.FireAndForget {
-		p.measure(stamp.Due)
+// offer gives the client the next record and, if the producer is sync, waits for its outcome.
+func (p *producer) offer(due time.Duration, timestamp time.Time) {
+	to := &p.destinations[p.turn]
+	if p.turn++; p.turn == len(p.destinations) {
+		p.turn = 0
 	}
-	p.records.put(record)
-	counter.Add(1)
+	key, size := p.source.NextKey(), p.source.NextSize()
+	p.specimen.Key, p.specimen.Value = key, p.specimen.Value[:size]
+	partition := int32(to.partitioner.Partition(&p.specimen, p.run.Workload.Partitions))
+	lane := to.firstLane + partition
+
+	record := p.poolOf(size).get(lane)
+	record.Topic, record.Partition, record.Key, record.Timestamp = to.topic, partition, key, timestamp
+	p.source.Fill(record.Value)
+	stamp := audit.Stamp{Producer: p.id, Sequence: p.out.Ledger.Next(lane), Due: due}
+	audit.Restamp(record.Value, audit.BodySum(record.Value)^audit.KeySum(key), lane, stamp)
+
+	p.sent++
+	p.client.Send(record, p.promise)
+	if p.outcome != nil {
+		<-p.outcome
+	}
+}
+
+func (p *producer) poolOf(size int) *recordPool {
+	for _, pool := range p.pools {
+		if pool.recordSize == size {
+			return pool
+		}
+	}
+	panic("the payload has a size that the workload does not")
+}
+
+// settle is every record's callback; franz-go calls it for one record at a
+// time. A fire-and-forget application has none, and here it serves only the audit.
+func (p *producer) settle(record *kgo.Record, err error) {
+	owner := record.Context.(*bundle)
+	stamp, lane, size := audit.Peek(record.Value), owner.lane, len(record.Value)
+	owner.put()
+	switch {
+	case err == nil:
+		var now time.Duration
+		if p.timed && stamp.Due != driver.BacklogDue {
+			now = p.run.Schedule.Now()
+		}
+		p.out.Succeed(lane, stamp.Due, now, 1, int64(size))
+	case errors.Is(err, kgo.ErrMaxBuffered):
+		p.out.Fail(lane, stamp.Sequence, errBufferFull)
+	default:
+		p.out.Fail(lane, stamp.Sequence, err)
+	}
 	if p.outcome != nil {
 		p.outcome <- struct{}{}
 	}
 }
 
-func (p *Producer) measure(due time.Duration) {
-	plan := p.run.Schedule
-	now := plan.Now()
-	if plan.Measures(due) {
-		p.latency.Record(now - due)
-	}
-	if now < plan.To {
-		p.doneByEnd++
-		if now >= plan.From {
-			p.doneInWindow++
-		}
-	}
-}
-
-func (p *Producer) fail(partition int32, sequence int64, err error) {
-	p.ledger.Fail(partition, sequence)
-	if p.firstFailure == nil {
-		p.firstFailure = err
-		if errors.Is(err, kgo.ErrMaxBuffered) {
-			p.firstFailure = errors.New("the buffer was still full after max.block.ms")
-		}
-	}
-	// Every record is alike, so one that can never succeed speaks for all.
-	if refusal, ok := errors.AsType[*kerr.Error](err); ok && !refusal.Retriable {
-		p.run.Abort(fmt.Errorf("the broker refused a record: %w", err))
-	}
-}
-
 // OnProduceBatchWritten is franz-go's hook for a batch that succeeded.
-func (p *Producer) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.ProduceBatchMetrics) {
-	p.batches.Add(1)
-	p.batchRecords.Add(int64(batch.NumRecords))
-	p.batchBytes.Add(int64(batchHeaderBytes + batch.CompressedBytes))
+func (p *producer) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.ProduceBatchMetrics) {
+	p.out.Batch(int64(batch.NumRecords), int64(batchHeaderBytes+batch.CompressedBytes))
 }
 
-// Batches returns the batches that have succeeded so far, and their records
-// and bytes. Any goroutine may call it.
-func (p *Producer) Batches() (batches, records, bytes int64) {
-	return p.batches.Load(), p.batchRecords.Load(), p.batchBytes.Load()
-}
-
-// Outcomes returns how many records have succeeded and failed so far. Any
-// goroutine may call it.
-func (p *Producer) Outcomes() (succeeded, failed int64) { return p.succeeded.Load(), p.failed.Load() }
-
-// Close fails the records that the client still holds, which frees a blocked Send.
-func (p *Producer) Close() { p.client.Close() }
-
-// Totals waits for the last callback, and returns the measurements. Send must
-// have returned, and Close have been called.
-func (p *Producer) Totals() ProducerTotals {
-	for p.succeeded.Load()+p.failed.Load() < p.sent {
-		time.Sleep(time.Millisecond)
-	}
-	return ProducerTotals{p.ledger, p.latency, p.sendDelay, p.doneInWindow, p.doneByEnd, p.firstFailure}
+func (p *producer) Close() {
+	p.close()
+	p.client.Close()
 }

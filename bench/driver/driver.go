@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/bench/payload"
 	"github.com/millrace/millrace/bench/schedule"
 	"github.com/millrace/millrace/bench/workload"
 )
@@ -41,7 +42,8 @@ type Run struct {
 	ReadOnly  bool     // there are no producers: the log of an earlier run is read again
 
 	// Local sets the rest, for its Driver.
-	Client *clientprops.Config `json:"-"`
+	Client  *clientprops.Config `json:"-"`
+	Records *payload.Generator  `json:"-"`
 	// Schedule is filled in just before Send and Read are called.
 	Schedule *schedule.Schedule `json:"-"`
 	// Abort fails the run. Any goroutine may call it.

@@ -74,7 +74,7 @@ func (in *Inbox) timeAlike() {
 	switch {
 	case in.alike == 0:
 	case in.due == BacklogDue:
-		in.totals.DrainedAt = in.now
+		in.totals.Drained, in.totals.DrainedAt = in.totals.Drained+in.alike, in.now
 	case in.run.Schedule.Measures(in.due):
 		in.totals.Latency.RecordMany(in.now-in.due, in.alike)
 	}

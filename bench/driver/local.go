@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -70,6 +71,10 @@ func (l Local) Open(ctx context.Context, run Run) (Clients, error) {
 	}
 	c := &localClients{host: l.Host}
 	run.Client, run.Schedule, run.Abort = &config, &c.plan, c.abort
+	if !run.ReadOnly {
+		run.Records = run.Workload.Records()
+		debug.FreeOSMemory() // What an earlier run left must not count as this one's.
+	}
 	c.run = run
 	c.sendCtx, c.stopSending = context.WithCancel(context.Background())
 	c.readCtx, c.stopReading = context.WithCancel(context.Background())
@@ -210,7 +215,11 @@ func (c *localClients) Sample(context.Context) (Sample, error) {
 	for _, consumer := range c.consumers {
 		sample.Consumed += consumer.in.read.Load()
 	}
-	sample.Processes = []Process{{c.host, len(c.producers), len(c.consumers), machine.OwnCPU(), nil, ownRSS()}}
+	process := Process{Host: c.host, Producers: len(c.producers), Consumers: len(c.consumers), CPU: machine.OwnCPU(), RSSBytes: ownRSS()}
+	if busy, known := machine.BusyCPU(); known {
+		process.Busy = &busy
+	}
+	sample.Processes = []Process{process}
 	return sample, nil
 }
 

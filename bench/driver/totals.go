@@ -86,7 +86,8 @@ type ConsumerTotals struct {
 	ReadInWindow int64
 	ReadByEnd    int64 // those and the warm-up's
 	Redelivered  int64 // given again at an offset that the group had read; in no other count
-	// DrainedAt is when it last read a record of the backlog.
+	// Drained is the records of the backlog that it read, the last at DrainedAt.
+	Drained     int64
 	DrainedAt   time.Duration
 	LastFailure string // of a fetch; the client retries
 }

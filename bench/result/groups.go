@@ -20,7 +20,7 @@ const (
 
 // Group is one group of consumers, which reads every record of every topic.
 type Group struct {
-	RecordsPerSecond float64          `json:"records_per_second"`
+	RecordsPerSecond float64          `json:"records_per_second"` // in a drain, of the backlog
 	LagRecords       *int64           `json:"lag_records"`
 	EndToEnd         *latency.Summary `json:"end_to_end_us"`
 	Audit            audit.Report     `json:"audit"`
@@ -38,7 +38,8 @@ type Drain struct {
 	// ProducersOn says that the producers went on at the workload's rate.
 	ProducersOn bool    `json:"producers_on"`
 	Seconds     float64 `json:"seconds"`
-	// The rates are those of Consume: all that all groups read in that time.
+	// The rates are of the backlog, summed over the groups. Those of Consume also
+	// count the new records that were read meanwhile.
 	RecordsPerSecond   float64 `json:"records_per_second"`
 	PayloadMBPerSecond float64 `json:"payload_mb_per_second"`
 }

@@ -1,9 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/bench/audit"
@@ -41,89 +41,133 @@ func (r *run) assemble(failure error) *result.Result {
 	case errors.Is(failure, context.Canceled):
 		measured.Status = result.Interrupted
 	case failure != nil:
-		measured.Status, measured.Error = result.Failed, r.anonymous(failure)
+		measured.Status, measured.Error = result.Failed, r.anonymous(failure.Error())
 	}
+	measured.Produce.Basis, measured.Events = r.basis(), r.observed.events
 
-	ledgers, producedByEnd := r.assembleProduce(measured)
-	checkers, readByEnd := r.assembleConsume(measured)
-	measured.Audit = audit.Tally(ledgers, checkers, r.client.Acks != clientprops.AcksNone)
-	if r.load.Consumers > 0 && failure == nil {
-		judgeConsumers(measured, producedByEnd-readByEnd, r.load.Producers)
+	var producedByEnd int64
+	if live := r.observed.live; live != nil {
+		producedByEnd = r.assembleProduce(measured, live)
+		r.assembleConsume(measured, live)
+		r.assembleAudit(measured, live)
+		if r.draining() {
+			r.assembleDrain(measured, live)
+		} else if r.load.Consumers > 0 && failure == nil {
+			r.judgeConsumers(measured, live, producedByEnd)
+		}
 	}
 	r.assembleLatency(measured, producedByEnd)
 	r.assembleResources(measured)
 	r.assembleReplication(measured)
 	r.describe(measured)
+	if hosts, ok := r.Factory.(Annotator); ok {
+		hosts.Annotate(measured)
+	}
+	if measured.Ceilings = r.Ceilings; failure == nil {
+		r.assembleLimit(measured)
+	}
 	return measured
 }
 
-func (r *run) assembleProduce(measured *result.Result) (ledgers []*audit.Ledger, byEnd int64) {
-	produce := &measured.Produce
+// assembleProduce returns how many records had been produced at the window's end.
+func (r *run) assembleProduce(measured *result.Result, live *accounts) (byEnd int64) {
+	seen, produce := &r.observed, &measured.Produce
 	var inWindow, batches, batchRecords int64
-	for _, producer := range r.producers {
-		totals := producer.Totals()
-		ledgers = append(ledgers, totals.Ledger)
+	var gap time.Duration
+	for _, totals := range live.producers {
 		measured.Histograms.Produce.Merge(totals.Latency)
 		measured.Histograms.SendDelay.Merge(totals.SendDelay)
-		inWindow += totals.DoneInWindow
-		byEnd += totals.DoneByEnd
-		if produce.FirstFailure == "" {
-			produce.FirstFailure = r.anonymous(totals.FirstFailure)
-		}
-		count, records, bytes := producer.Batches()
-		batches, batchRecords, produce.BatchBytes = batches+count, batchRecords+records, produce.BatchBytes+bytes
+		inWindow, byEnd, gap = inWindow+totals.DoneInWindow, byEnd+totals.DoneByEnd, max(gap, totals.LongestGap)
+		batches, batchRecords, produce.BatchBytes = batches+totals.Batches, batchRecords+totals.BatchRecords, produce.BatchBytes+totals.BatchBytes
+		produce.FirstFailure = cmp.Or(produce.FirstFailure, totals.FirstFailure)
+	}
+	produce.FirstFailure = r.anonymous(produce.FirstFailure)
+	produce.RecordsPerBatch = ratio(float64(batchRecords), float64(batches))
+	if !r.producing() {
+		return byEnd
+	}
+	if first, last := seen.windowStart, seen.windowEnd; r.draining() && first != nil && last != nil {
+		inWindow, byEnd = last.Succeeded-first.Succeeded, last.Succeeded // The producers did not know when the window ended.
 	}
 
-	seen := &r.observed
-	produce.Basis = r.basis()
-	produce.RecordsPerBatch = ratio(float64(batchRecords), float64(batches))
 	produce.RecordsPerSecond = ratio(float64(inWindow), measured.MeasuredSeconds)
 	measured.Timeline.Produced = seen.succeeded.points
 	if produce.Basis == result.Stored {
+		first, last := seen.storedFirst, seen.storedLast
+		if !seen.storedAtEnd && seen.final != nil { // A failover hid the log at the window's end.
+			last = storedReading{answered: seen.stoppedAt, records: sum(seen.final.ends) - int64(r.load.Lanes())}
+		}
 		// The longest time in which the log can have grown so, which errs low.
-		elapsed := seen.storedLast.answered - seen.storedFirst.asked
-		produce.RecordsPerSecond = ratio(float64(seen.storedLast.records-seen.storedFirst.records), elapsed.Seconds())
-		measured.Timeline.Produced, byEnd = seen.stored.points, seen.storedLast.records
+		produce.RecordsPerSecond = ratio(float64(max(last.records-first.records, 0)), (last.answered - first.asked).Seconds())
+		measured.Timeline.Produced, byEnd = seen.stored.points, last.records
+	} else if gap > 0 {
+		produce.LongestGapMs = new(float64(gap) / float64(time.Millisecond))
 	}
-	produce.PayloadMBPerSecond = r.megabytes(produce.RecordsPerSecond)
-	return ledgers, byEnd
+	produce.PayloadMBPerSecond = live.megabytes(produce.RecordsPerSecond)
+	return byEnd
 }
 
-func (r *run) assembleConsume(measured *result.Result) (checkers []*audit.Checker, byEnd int64) {
-	seen := &r.observed
-	checkers = make([]*audit.Checker, r.load.Partitions)
-	var inWindow int64
-	for _, consumer := range r.consumers {
-		totals := consumer.Totals()
-		for partition, checker := range totals.Checkers {
-			checkers[partition] = checker
-			if seen.finalStarts != nil {
-				checker.Finish(seen.finalStarts[partition], seen.finalEnds[partition])
-			}
+func (r *run) assembleConsume(measured *result.Result, live *accounts) {
+	if len(live.groups) == 0 {
+		return
+	}
+	var rate float64
+	for index, totals := range live.groups {
+		group := result.Group{
+			RecordsPerSecond: ratio(float64(totals.ReadInWindow), measured.MeasuredSeconds),
+			Audit:            live.audit(index, r.observed.final, r.answered()),
+			Redelivered:      totals.Redelivered,
 		}
-		if totals.LastFailure != nil {
-			measured.Consume.LastFailure = r.anonymous(totals.LastFailure)
-		}
-		if r.load.Consumers > 0 { // The audit's own reading, after the run, is not timed.
+		if !r.draining() { // There a new record waits for the backlog, and has no latency of its own.
+			group.EndToEnd = totals.Latency.Summary()
 			measured.Histograms.EndToEnd.Merge(totals.Latency)
 		}
-		inWindow += totals.ReadInWindow
-		byEnd += totals.ReadByEnd
+		measured.Groups, rate = append(measured.Groups, group), rate+group.RecordsPerSecond
+		measured.Consume.LastFailure = cmp.Or(r.anonymous(totals.LastFailure), measured.Consume.LastFailure)
 	}
-	if r.load.Consumers > 0 {
-		rate := ratio(float64(inWindow), measured.MeasuredSeconds)
-		measured.Consume.RecordsPerSecond, measured.Consume.PayloadMBPerSecond = &rate, new(r.megabytes(rate))
-		measured.Timeline.Consumed = seen.consumed.points
-	}
-	return checkers, byEnd
+	measured.Consume.RecordsPerSecond, measured.Consume.PayloadMBPerSecond = &rate, new(live.megabytes(rate))
+	measured.Timeline.Consumed = r.observed.consumed.points
 }
 
-// judgeConsumers allows a lag of one record for each producer, which matters at low rates.
-func judgeConsumers(measured *result.Result, lag int64, producers int) {
-	rate := measured.Produce.RecordsPerSecond
-	near := float64(lag) <= rate*keptUpLag.Seconds() && *measured.Consume.RecordsPerSecond >= rate*keptUpShare
-	measured.Consume.LagRecords = new(max(lag, 0))
-	measured.Consume.KeptUp = new((near || lag <= int64(producers)) && measured.Audit.Unaudited == 0)
+// assembleAudit prefers the read of the final log to what the groups saw, but
+// keeps any fault of theirs that this read could not have found.
+func (r *run) assembleAudit(measured *result.Result, live *accounts) {
+	var reports []audit.Report
+	for _, group := range measured.Groups {
+		reports = append(reports, group.Audit)
+	}
+	final := r.observed.finalAudit
+	switch {
+	case final == nil && len(reports) == 0:
+		measured.Audit = audit.Tally(live.ledgers, nil, r.answered())
+		measured.Audit.Unaudited, measured.Audit.Complete = measured.Audit.Sent-measured.Audit.Failed, false
+	case final == nil:
+		measured.Audit, measured.AuditOf = audit.Worst(reports), result.OfGroups
+		measured.Audit.Complete = measured.Audit.Complete && !r.needsFinalRead()
+	case final.Complete:
+		// A consumer may reread or pass over offsets that a new leader used again,
+		// which says nothing of the log. Damage that it was served is a fault.
+		measured.Audit, measured.AuditOf = *final, result.OfFinalLog
+		for _, report := range reports {
+			measured.Audit.Corrupt = max(measured.Audit.Corrupt, report.Corrupt)
+		}
+		measured.Audit.Clean = final.Clean && measured.Audit.Corrupt == 0
+	default:
+		measured.Audit, measured.AuditOf = audit.Worst(append(reports, *final)), result.OfFinalLog
+	}
+}
+
+// judgeConsumers holds each group to the producers' pace. It allows a lag of one
+// record for each producer, which matters at low rates.
+func (r *run) judgeConsumers(measured *result.Result, live *accounts, producedByEnd int64) {
+	rate, largest, keptUp := measured.Produce.RecordsPerSecond, int64(0), true
+	for index := range measured.Groups {
+		group, lag := &measured.Groups[index], max(producedByEnd-live.groups[index].ReadByEnd, 0)
+		near := float64(lag) <= rate*keptUpLag.Seconds() && group.RecordsPerSecond >= rate*keptUpShare
+		keptUp = keptUp && (near || lag <= int64(r.load.Producers)) && group.Audit.Unaudited == 0
+		group.LagRecords, largest = &lag, max(largest, lag)
+	}
+	measured.Consume.LagRecords, measured.Consume.KeptUp = &largest, &keptUp
 }
 
 func (r *run) assembleLatency(measured *result.Result, producedByEnd int64) {
@@ -140,13 +184,13 @@ func (r *run) assembleLatency(measured *result.Result, producedByEnd int64) {
 	}
 
 	if r.load.Rate > 0 {
-		due := r.plan.DueBefore(r.observed.stoppedAt)
+		due := r.backlogRecords() + r.plan.DueBefore(r.observed.stoppedAt)
 		measured.Produce.Unsent = max(due-measured.Audit.Sent, 0)
 		allowed := r.load.Rate*max(heldBacklogShare*measured.MeasuredSeconds, heldBacklog.Seconds()) + float64(r.load.Producers)
 		if measured.Produce.Unsent == 0 && measured.Audit.Failed == 0 && float64(due-producedByEnd) <= allowed {
 			summary.Regime = result.FixedRate
 		}
-	} else if r.client.ProducerType == clientprops.Sync && r.client.Acks != clientprops.AcksNone {
+	} else if r.client.ProducerType == clientprops.Sync && r.answered() && r.producing() {
 		// At acks=0 a sync producer waits for nothing, so it can fill queues too.
 		summary.Regime = result.ClosedLoop
 	}
@@ -155,55 +199,6 @@ func (r *run) assembleLatency(measured *result.Result, producedByEnd int64) {
 	}
 	measured.Latency = summary
 }
-
-func (r *run) assembleResources(measured *result.Result) {
-	seen, broker := &r.observed, &measured.Broker
-	if first, last := seen.windowStart, seen.windowEnd; first != nil && last != nil {
-		cpu := func(used time.Duration) *result.CPU {
-			cores := ratio(used.Seconds(), (last.at - first.at).Seconds())
-			return &result.CPU{Seconds: used.Seconds(), Cores: cores, NanosecondsPerRecord: ratio(cores*1e9, measured.Produce.RecordsPerSecond)}
-		}
-		measured.Client.CPU = cpu(last.client - first.client)
-		if first.brokers != nil && last.brokers != nil {
-			broker.CPU = cpu(totalUsage(last.brokers).CPU - totalUsage(first.brokers).CPU)
-		}
-	}
-
-	before, after := seen.before.metrics, seen.after.metrics
-	broker.Flushes = after.since(before, "millrace_flushes_total")
-	broker.AppendedBytes = after.since(before, "millrace_appended_bytes_total")
-	broker.AppendedBatches = after.since(before, "millrace_appended_batches_total")
-	broker.AppendedRecords = after.since(before, "millrace_appended_records_total")
-	broker.UnflushedBytes = seen.metricsAtEnd.total("millrace_unflushed_bytes")
-	broker.PeakDataBytes = seen.peakDataBytes
-
-	first, last := seen.before.usage, seen.after.usage
-	if first == nil || last == nil {
-		return
-	}
-	for _, usage := range last {
-		broker.PeakRSSBytesEach = append(broker.PeakRSSBytesEach, usage.PeakRSSBytes)
-	}
-	broker.PeakRSSBytes = new(slices.Max(broker.PeakRSSBytesEach))
-	batchBytes := measured.Produce.BatchBytes * int64(r.load.Replicas)
-	if broker.AppendedBytes != nil {
-		batchBytes = *broker.AppendedBytes
-	}
-	if written := totalUsage(last).WrittenBytes - totalUsage(first).WrittenBytes; written > 0 && batchBytes > 0 {
-		broker.WrittenBytes, broker.WrittenPerBatchByte = &written, new(float64(written)/float64(batchBytes))
-	}
-}
-
-// totalUsage adds up the CPU time and the bytes written.
-func totalUsage(each []Usage) (total Usage) {
-	for _, usage := range each {
-		total.CPU += usage.CPU
-		total.WrittenBytes += usage.WrittenBytes
-	}
-	return total
-}
-
-func (r *run) megabytes(records float64) float64 { return records * float64(r.load.RecordSize) / 1e6 }
 
 // ratio is 0 where there is nothing to divide by, as in a run that ended in its warm-up.
 func ratio(amount, per float64) float64 {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -15,7 +16,7 @@ import (
 // describe records what was run, and on what.
 func (r *run) describe(measured *result.Result) {
 	load, broker := r.load, &measured.Broker
-	broker.Label, broker.Brokers, broker.Loopback, broker.TopicSettings = r.Label, r.topic.brokers, r.topic.loopback(), r.topic.reported
+	broker.Label, broker.Brokers, broker.Loopback, broker.TopicSettings = r.Label, len(r.topics.brokers), r.topics.loopback(), r.topics.reported
 	if r.Processes != nil {
 		broker.Started = true
 		r.Processes.Describe(broker)
@@ -28,14 +29,23 @@ func (r *run) describe(measured *result.Result) {
 		broker.Label = "Kafka-protocol broker"
 	}
 
-	measured.Client.Driver, measured.Client.Properties = "client", r.client.Values()
+	measured.Client.Driver, measured.Client.Properties = load.Driver, load.ClientValues()
 	measured.Workload = result.Workload{
 		Producer: string(r.client.ProducerType), Acks: string(r.client.Acks),
-		RecordSize: load.RecordSize, Payload: "incompressible",
+		RecordSize: load.RecordSize, Payload: load.Payload.String(),
 		Partitions: load.Partitions, Replicas: load.Replicas, Producers: load.Producers, Consumers: load.Consumers,
 		Rate: load.Rate, WarmupSeconds: load.Warmup.Seconds(), DurationSeconds: load.Duration.Seconds(),
 		Seed: load.Seed, TopicSettings: load.Topic(),
+		Name: load.Name, Topics: load.Topics, Groups: load.Groups, Subscribe: load.Subscribe,
+		Keys: "none", MeanRecordSize: load.MeanSize(), BacklogBytes: load.Backlog,
 	}
+	if load.Keys.Keyed() {
+		measured.Workload.Keys = load.Keys.String()
+	}
+	if r.draining() {
+		measured.Workload.WarmupSeconds = 0
+	}
+	measured.Workload.Whole, _ = json.Marshal(load) // A valid workload holds nothing that JSON cannot.
 
 	// Later sources override earlier ones, as they do on the broker.
 	settings := map[string]string{}
@@ -47,13 +57,30 @@ func (r *run) describe(measured *result.Result) {
 		}
 	}
 	maps.Copy(settings, load.Topic())
-	maps.Copy(settings, r.topic.reported)
-	_, hasWriteCaching := r.topic.reported["write.caching"]
-	measured.Durability = durability(r.client.Acks, load.Replicas, settings, broker.Started || hasWriteCaching)
+	maps.Copy(settings, r.topics.reported)
+	_, hasWriteCaching := r.topics.reported["write.caching"]
+	startedMillrace := broker.Started && broker.Kind != result.KindKafka
+	measured.Durability = durability(r.client.Acks, load.Replicas, settings, startedMillrace || hasWriteCaching)
 	if broker.InMemory() {
 		measured.Durability = "none, as the data folder is in memory (" + broker.FileSystem + ")"
 	}
-	measured.Replay = r.replay(broker.Settings)
+	measured.Replay = append([]string{"bench", "run"}, load.Arguments()...)
+	if startedMillrace {
+		measured.Replay = append(measured.Replay, "--brokers", strconv.Itoa(broker.Brokers))
+		for _, name := range slices.Sorted(maps.Keys(broker.Settings)) {
+			measured.Replay = append(measured.Replay, "--set", name+"="+broker.Settings[name])
+		}
+	}
+}
+
+// The parts of durability's answer that say that an acknowledgement waited for a flush.
+const (
+	flushedPrefix = "flushed to disk on "
+	flushedSuffix = ", with flush.messages=1"
+)
+
+func waitedForFlush(durability string) bool {
+	return strings.HasPrefix(durability, flushedPrefix) || strings.HasSuffix(durability, flushedSuffix)
 }
 
 // durability says what the answer to a send promised, from the topic's
@@ -79,38 +106,13 @@ func durability(acks clientprops.Acks, replicas int, settings map[string]string,
 	}
 	switch {
 	case flushesByDefault && acks == clientprops.AcksAll && (everyMessage || !strings.EqualFold(settings["write.caching"], "true")):
-		return "flushed to disk on " + who
+		return flushedPrefix + who
 	case !flushesByDefault && everyMessage:
-		return "written on " + who + ", with flush.messages=1"
+		return "written on " + who + flushedSuffix
 	case flushesByDefault || flushKnown:
 		return "written on " + who + ", without waiting for a flush"
 	}
 	return "written on " + who + "; whether it is flushed is not known"
-}
-
-// replay spells out every setting, so that it holds if a default changes.
-func (r *run) replay(brokerSettings map[string]string) []string {
-	load := r.load
-	args := []string{
-		"bench", "run",
-		"--record-size", strconv.Itoa(load.RecordSize), "--partitions", strconv.Itoa(load.Partitions),
-		"--replicas", strconv.Itoa(load.Replicas), "--producers", strconv.Itoa(load.Producers),
-		"--consumers", strconv.Itoa(load.Consumers), "--rate", strconv.FormatFloat(load.Rate, 'f', -1, 64),
-		"--warmup", load.Warmup.String(), "--duration", load.Duration.String(),
-		"--seed", strconv.FormatUint(load.Seed, 10), "--retain", strconv.FormatInt(load.RetainBytes, 10),
-	}
-	if r.Processes != nil {
-		args = append(args, "--brokers", strconv.Itoa(r.topic.brokers))
-	}
-	add := func(flag string, settings map[string]string) {
-		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			args = append(args, flag, name+"="+settings[name])
-		}
-	}
-	add("--topic-setting", load.Topic())
-	add("--set", brokerSettings)
-	add("-X", r.client.Values())
-	return args
 }
 
 var (
@@ -118,13 +120,20 @@ var (
 	ipAddress    = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}\b|\[[0-9a-fA-F:]+(%\w+)?\]`)
 )
 
-// anonymous returns an error's text without hosts and paths, or "" for nil.
-func (r *run) anonymous(err error) string {
+func textOf(err error) string {
 	if err == nil {
 		return ""
 	}
-	text := ipAddress.ReplaceAllString(err.Error(), "HOST")
-	for _, host := range r.topic.hosts {
+	return err.Error()
+}
+
+// anonymous returns an error's text without hosts and paths.
+func (r *run) anonymous(text string) string {
+	if text == "" {
+		return ""
+	}
+	text = ipAddress.ReplaceAllString(text, "HOST")
+	for _, host := range r.topics.hosts {
 		if host != "" {
 			text = regexp.MustCompile(`\b`+regexp.QuoteMeta(host)+`\b`).ReplaceAllString(text, "HOST")
 		}

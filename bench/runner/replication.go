@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,34 +14,59 @@ import (
 	"github.com/millrace/millrace/bench/result"
 )
 
-// describe asks for the topic's partitions afresh, where kadm would use a cache.
-func (t *topic) describe(ctx context.Context) ([]kmsg.MetadataResponseTopicPartition, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+const followerLagMetric = "millrace_max_follower_lag_records"
+
+// metadata asks for the topics afresh, where kadm would use a cache.
+func (t *topics) metadata(ctx context.Context, timeout time.Duration) ([]kmsg.MetadataResponseTopic, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &t.name}}
+	for _, name := range t.names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
 	response, err := request.RequestWith(ctx, t.client)
 	if err != nil {
 		return nil, err
 	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != t.partitions {
-		return nil, kerr.UnknownTopicOrPartition
+	return response.Topics, nil
+}
+
+// describe returns every lane's partition, in order.
+func (t *topics) describe(ctx context.Context, timeout time.Duration) ([]kmsg.MetadataResponseTopicPartition, error) {
+	answers, err := t.metadata(ctx, timeout)
+	if err != nil {
+		return nil, err
 	}
-	return response.Topics[0].Partitions, nil
+	byName := map[string][]kmsg.MetadataResponseTopicPartition{}
+	for _, topic := range answers {
+		if topic.Topic != nil {
+			byName[*topic.Topic] = topic.Partitions
+		}
+	}
+	var lanes []kmsg.MetadataResponseTopicPartition
+	for _, name := range t.names {
+		partitions := byName[name]
+		if len(partitions) != t.partitions {
+			return nil, kerr.UnknownTopicOrPartition
+		}
+		slices.SortFunc(partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
+		lanes = append(lanes, partitions...)
+	}
+	return lanes, nil
 }
 
 // awaitInSync returns once every partition has a leader and a full ISR, so that
 // a run measures no catch-up. It then asks for the preferred leaders, or else
 // the cluster would move to them in the middle of the run.
-func (t *topic) awaitInSync(ctx context.Context) error {
+func (t *topics) awaitInSync(ctx context.Context) error {
 	failure := errors.New("no answer")
 	for {
-		partitions, err := t.describe(ctx)
+		lanes, err := t.describe(ctx, connectTimeout)
 		if err == nil {
-			err = checkInSync(partitions)
+			err = checkInSync(lanes)
 		}
 		if err == nil {
-			t.electPreferred(ctx, partitions)
+			t.electPreferred(ctx, lanes)
 			return nil
 		}
 		if ctx.Err() == nil {
@@ -64,11 +90,11 @@ func checkInSync(partitions []kmsg.MetadataResponseTopicPartition) error {
 	return nil
 }
 
-func (t *topic) electPreferred(ctx context.Context, partitions []kmsg.MetadataResponseTopicPartition) {
+func (t *topics) electPreferred(ctx context.Context, lanes []kmsg.MetadataResponseTopicPartition) {
 	var misled kadm.TopicsSet
-	for _, p := range partitions {
+	for lane, p := range lanes {
 		if slices.Index(p.Replicas, p.Leader) > 0 {
-			misled.Add(t.name, p.Partition)
+			misled.Add(t.names[lane/t.partitions], p.Partition)
 		}
 	}
 	if len(misled) > 0 {
@@ -77,47 +103,17 @@ func (t *topic) electPreferred(ctx context.Context, partitions []kmsg.MetadataRe
 	}
 }
 
-// epochs returns the sum of the leader epochs, or nil if the broker does not tell them.
-func (t *topic) epochs(ctx context.Context) *int64 {
-	partitions, err := t.describe(ctx)
-	if err != nil {
-		return nil
-	}
-	var total int64
-	for _, p := range partitions {
-		if p.LeaderEpoch < 0 {
-			return nil
-		}
-		total += int64(p.LeaderEpoch)
-	}
-	return &total
-}
-
-// watchFollowers samples the largest follower lag in the measured window.
-func (r *run) watchFollowers(ctx context.Context) {
-	if r.load.Replicas == 1 || len(r.MetricsURLs) == 0 {
-		return
-	}
-	for tick := range r.ticks(ctx) {
-		if tick < r.plan.From {
-			continue
-		}
-		all, _ := scrapeAll(ctx, r.MetricsURLs) // A sample that cannot be read is left out.
-		if lags := all.each("millrace_max_follower_lag_records"); lags != nil {
-			r.observed.followerLags = append(r.observed.followerLags, slices.Max(lags))
-			if tick == r.plan.To {
-				r.observed.followerLagAtEnd = new(slices.Max(lags))
-			}
-		}
-	}
-}
+// elections is nil if the broker does not tell its leader epochs.
+func (r *run) elections() *int64 { return growth(r.observed.before.epochs, r.observed.after.epochs) }
 
 func (r *run) assembleReplication(measured *result.Result) {
 	seen := &r.observed
-	measured.Replication.Elections = growth(seen.before.epochs, seen.after.epochs)
+	measured.Replication.Elections = r.elections()
 	if lags := slices.Sorted(slices.Values(seen.followerLags)); len(lags) > 0 {
-		measured.Replication.FollowerLag = &result.FollowerLag{
-			Median: lags[len(lags)/2], Max: lags[len(lags)-1], AtEnd: seen.followerLagAtEnd, Samples: len(lags),
+		lag := &result.FollowerLag{Median: lags[len(lags)/2], Max: lags[len(lags)-1], Samples: len(lags)}
+		if atEnd := seen.metricsAtEnd.each(followerLagMetric); atEnd != nil {
+			lag.AtEnd = new(slices.Max(atEnd))
 		}
+		measured.Replication.FollowerLag = lag
 	}
 }

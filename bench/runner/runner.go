@@ -5,14 +5,16 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"strconv"
 	"sync"
 	"time"
 
-	"github.com/millrace/millrace/bench/ceilings"
-	"github.com/millrace/millrace/bench/clientdriver"
+	"github.com/millrace/millrace/bench/audit"
 	"github.com/millrace/millrace/bench/clientprops"
 	"github.com/millrace/millrace/bench/driver"
 	"github.com/millrace/millrace/bench/result"
@@ -20,77 +22,8 @@ import (
 	"github.com/millrace/millrace/bench/workload"
 )
 
-// Defaults of Options.
-const (
-	DefaultPatience     = 10 * time.Second
-	DefaultMaxDataBytes = 20e9
-)
-
-// Options say where a workload runs, and what may stop it.
-type Options struct {
-	Bootstrap []string
-	Label     string // names the broker in the result
-	Topic     string // must not exist; empty for a random name
-	KeepTopic bool
-
-	// MetricsURLs has the /metrics of every Millrace broker, or is empty.
-	MetricsURLs []string
-	// Processes are the brokers if the caller started them, or else nil.
-	Processes Processes
-	// Patience is how long the broker may make no progress before the run fails.
-	Patience time.Duration
-	// MaxDataBytes is the size of the stored topic at which the run fails.
-	MaxDataBytes int64
-	// Progress, if not nil, is called a few times a second, one call at a time.
-	Progress func(Progress)
-
-	// Factory makes the clients. If it is nil they run in this process, by Workload.Driver.
-	Factory driver.Factory
-	// Ceilings, if not nil, are stored in the result, which is judged against them.
-	Ceilings *ceilings.Ceilings
-	// Events happen in order of time. A run that has any outlives a dead or
-	// cut-off broker, keeps its whole log, and is audited from a fresh read of it.
-	Events []Event
-}
-
-// Event is something that is done to the brokers during a run.
-type Event struct {
-	At   time.Duration // from the start of the measured window, and within it
-	Name string
-	// Do gets the id of the broker that leads lane 0, or that last did. The next
-	// event waits for it to return. An error fails the run.
-	Do func(ctx context.Context, leader int32) error
-}
-
-// Annotator is a Factory that knows the hosts of a run. Annotate is called
-// once the clients are closed and the result is whole, but for its Limit. It
-// may set Hosts and Latency.Clock, and withhold the end-to-end latency.
-type Annotator interface{ Annotate(*result.Result) }
-
-// Processes are brokers on this machine. The methods are called from several goroutines.
-type Processes interface {
-	// Describe fills in what is known without a run: their kind, version, settings, file system and time to start.
-	Describe(*result.Broker)
-	// Usage returns what each has used so far, in order of broker id, or nil where the system does not tell.
-	Usage() []Usage
-	// DataBytes returns the size of all their data.
-	DataBytes() int64
-}
-
-// Usage is what a process has used since it started.
-type Usage struct {
-	CPU          time.Duration
-	RSSBytes     int64
-	PeakRSSBytes int64
-	WrittenBytes int64 // sent or due to be sent to a disk; 0 where that is not counted
-}
-
-// Progress is the state of a run.
-type Progress struct {
-	Phase                    string
-	Elapsed, Total           time.Duration
-	ProduceRate, ConsumeRate float64 // records a second, lately
-}
+// closeTimeout is how long clients on other hosts have to hand in their totals.
+const closeTimeout = time.Minute
 
 // run is the state of one call of Run.
 type run struct {
@@ -98,74 +31,90 @@ type run struct {
 	load     *workload.Workload
 	client   clientprops.Config
 	plan     schedule.Schedule
-	topic    *topic
+	topics   *topics
 	abort    context.CancelCauseFunc
 	observed observations
 
-	producers []*clientdriver.Producer
-	consumers []*clientdriver.Consumer
+	shared    driver.Run
+	clients   driver.Clients
+	reporting sync.Mutex // held in Progress
 }
 
-// Run creates a topic, runs the workload on it, audits it and deletes it.
+// Run creates the topics, runs the workload on them, audits them and deletes them.
 //
 // A run that could not start returns only an error. One that failed later, or
 // whose ctx ended, returns what it had measured beside the error. Faults that
 // the audit finds are in the result, and are not an error.
 func Run(ctx context.Context, load workload.Workload, options Options) (*result.Result, error) {
-	if err := load.Validate(); err != nil {
+	r, err := newRun(load, options)
+	if err != nil {
 		return nil, err
-	}
-	r := &run{Options: options, load: &load}
-	r.client, _ = load.Client() // Validate has checked it.
-	if r.Patience == 0 {
-		r.Patience = DefaultPatience
-	}
-	if r.MaxDataBytes == 0 {
-		r.MaxDataBytes = DefaultMaxDataBytes
 	}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 
-	var err error
-	if r.topic, err = connect(ctx, r); err != nil {
+	if r.topics, err = connect(ctx, r); err != nil {
 		return nil, err
 	}
-	defer r.topic.close()
+	defer r.topics.close()
 	if err := r.prepare(ctx); err != nil {
-		r.closeProducers()
-		return nil, errors.Join(err, r.deleteTopic(ctx))
+		return nil, errors.Join(err, r.cleanUp(ctx))
 	}
 
 	r.drive(ctx)
 	failure := context.Cause(ctx)
 	measured := r.assemble(failure)
-	if err := r.deleteTopic(ctx); err != nil {
+	if err := r.cleanUp(ctx); err != nil {
 		failure = errors.Join(failure, err)
 	}
 	return measured, failure
 }
 
-// prepare does all that precedes the first record.
-func (r *run) prepare(ctx context.Context) error {
+func newRun(load workload.Workload, options Options) (*run, error) {
+	if err := load.Validate(); err != nil {
+		return nil, err
+	}
+	if load.FindRate {
+		return nil, errors.New("the workload asks for a search for the highest rate, which is more than one run")
+	}
+	r := &run{Options: options, load: &load}
+	r.client, _ = load.Client() // Validate has checked it.
+	r.Patience, r.MaxDataBytes = cmp.Or(r.Patience, DefaultPatience), cmp.Or(r.MaxDataBytes, DefaultMaxDataBytes)
+	if r.Factory == nil {
+		chosen, err := DriverFor(&load)
+		if err != nil {
+			return nil, err
+		}
+		r.Factory = driver.Local{Driver: chosen}
+	}
+	return r, r.admitEvents()
+}
+
+// prepare does all that precedes the first record. If it fails, no clients are open.
+func (r *run) prepare(ctx context.Context) (err error) {
 	if _, err := scrapeAll(ctx, r.MetricsURLs); err != nil {
 		return err
 	}
-	if err := r.topic.create(ctx, r.load); err != nil {
+	if r.Processes != nil {
+		r.observed.dataBefore = r.Processes.DataBytes()
+	}
+	if err := r.topics.create(ctx, r.load); err != nil {
 		return err
 	}
-	shared := clientdriver.Run{
-		Bootstrap: r.Bootstrap, Topic: r.topic.name, Workload: r.load, Client: &r.client, Schedule: &r.plan, Abort: r.abort,
-	}
-	for id := range r.load.Producers {
-		producer, err := clientdriver.NewProducer(shared, id)
-		if err != nil {
-			return fmt.Errorf("create a producer: %w", err)
+	r.shared = driver.Run{Bootstrap: r.Bootstrap, Topics: r.topics.names, Workload: r.load, Members: r.load.Consumers, Subscribe: r.load.Subscribe}
+	if r.load.Consumers > 0 {
+		for group := range r.load.Groups {
+			r.shared.Groups = append(r.shared.Groups, r.topics.stem+"-group-"+strconv.Itoa(group))
 		}
-		r.producers = append(r.producers, producer)
 	}
-	readers := max(r.load.Consumers, 1) // The audit needs one.
-	for id := range readers {
-		r.consumers = append(r.consumers, clientdriver.NewConsumer(shared, id, readers))
+	if r.clients, err = r.Factory.Open(ctx, r.shared); err != nil {
+		return err
+	}
+	if r.load.Subscribe {
+		if err := r.awaitGroups(ctx); err != nil {
+			r.closeClients(ctx, r.shared, r.clients)
+			return err
+		}
 	}
 	return nil
 }
@@ -173,58 +122,98 @@ func (r *run) prepare(ctx context.Context) error {
 // drive runs the schedule and the audit. When it returns, all that it started
 // has stopped. A failure is reported through r.abort.
 func (r *run) drive(ctx context.Context) {
-	r.observed.before = r.readBroker(ctx)
-	r.plan = schedule.Schedule{Start: time.Now(), From: r.load.Warmup, To: r.load.Warmup + r.load.Duration, Rate: r.load.Rate}
-
-	var reading, sending, watching sync.WaitGroup
-	readCtx, stopReading := context.WithCancel(ctx)
-	startReading := func() {
-		for _, consumer := range r.consumers {
-			reading.Go(func() { consumer.Read(readCtx) })
-		}
+	seen := &r.observed
+	seen.before = r.readBroker(ctx)
+	if r.draining() {
+		r.fill(ctx)
 	}
-	if r.load.Consumers > 0 {
-		startReading()
-	}
-	for _, producer := range r.producers {
-		sending.Go(func() { producer.Send(ctx) })
-	}
-	watching.Go(func() { r.watchClients(ctx) })
-	watching.Go(func() { r.watchTopic(ctx) })
-	watching.Go(func() { r.watchFollowers(ctx) })
-	watching.Wait()
-	r.observed.stoppedAt = min(r.plan.Now(), r.plan.To)
+	r.start(ctx)
 
-	sent := make(chan struct{})
-	go func() {
-		sending.Wait()
-		close(sent)
-	}()
-	r.awaitOutcomes(ctx, sent)
-	r.awaitStored(ctx)
-	r.closeProducers()
-	<-sent
+	var happening sync.WaitGroup
+	happening.Go(func() { r.stageEvents(ctx) })
+	r.watch(ctx)
+	r.awaitOutcomes(ctx, "flushing")
+	happening.Wait()
 
-	if r.load.Consumers == 0 {
-		startReading()
+	if r.eventful() {
+		seen.final = r.markEnds(ctx)
+	} else {
+		seen.final = r.awaitStored(ctx)
 	}
-	r.awaitRead(ctx)
-	stopReading()
-	reading.Wait()
-	r.observed.after = r.readBroker(ctx)
-}
-
-func (r *run) closeProducers() {
-	for _, producer := range r.producers {
-		producer.Close()
+	// After a failover a consumer may be left with the old leader. The audit does not depend on it.
+	if r.load.Consumers > 0 && !r.awaitRead(ctx, "auditing", r.clients, seen.final, r.Patience) && !r.eventful() {
+		r.abort(errUnserved(r.Patience))
+	}
+	seen.after = r.readBroker(ctx)
+	seen.live = r.closeClients(ctx, r.shared, r.clients)
+	if r.needsFinalRead() {
+		r.readFinalLog(ctx)
 	}
 }
 
-func (r *run) deleteTopic(ctx context.Context) error {
-	if r.KeepTopic {
+// start fixes the schedule and releases the clients. A drain has no warm-up, and no set end.
+func (r *run) start(ctx context.Context) {
+	r.plan = schedule.Schedule{From: r.load.Warmup, To: r.load.Warmup + r.load.Duration, Rate: r.load.Rate}
+	if r.draining() {
+		r.plan.From, r.plan.To = 0, schedule.Forever
+	}
+	// Nothing happens between this reading and the start, so it stands for the start.
+	r.observed.atStart = r.read(ctx)
+	r.plan.Start = time.Now().Add(r.clients.Lead())
+	if ctx.Err() == nil {
+		r.check(r.clients.Start(ctx, r.plan, r.producing()))
+	}
+}
+
+// closeClients returns what clients measured, or nil if they did not hand in all of it.
+func (r *run) closeClients(ctx context.Context, shared driver.Run, clients driver.Clients) *accounts {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	totals, err := clients.Close(ctx)
+	if !r.check(err) {
 		return nil
 	}
-	return r.topic.delete(context.WithoutCancel(ctx))
+	if totals.Failure != "" {
+		r.abort(errors.New(totals.Failure))
+	}
+	var ledgers []*audit.Ledger
+	if shared.ReadOnly {
+		ledgers = r.observed.live.ledgers
+	}
+	sorted, err := newAccounts(shared, totals, ledgers)
+	if err != nil {
+		r.abort(fmt.Errorf("the clients' totals are not whole: %w", err))
+	}
+	return sorted
+}
+
+// check reports whether err is nil, and else fails the run.
+func (r *run) check(err error) bool {
+	if err != nil {
+		r.abort(err)
+	}
+	return err == nil
+}
+
+// sample also fails the run if a client has.
+func (r *run) sample(ctx context.Context) (driver.Sample, bool) {
+	sample, err := r.clients.Sample(ctx)
+	if sample.Failure != "" {
+		r.abort(errors.New(sample.Failure))
+	}
+	for _, process := range sample.Processes {
+		raise(&r.observed.peakClientRSS, process.RSSBytes)
+	}
+	return sample, r.check(err)
+}
+
+func (r *run) draining() bool { return r.load.Backlog > 0 }
+
+// producing reports whether the producers send in the measured window.
+func (r *run) producing() bool { return !r.draining() || r.load.Rate > 0 }
+
+func (r *run) backlogRecords() int64 {
+	return int64(math.Ceil(float64(r.load.Backlog) / r.load.MeanSize()))
 }
 
 // basis says what counts as produced. Without answers, or with nobody
@@ -236,24 +225,16 @@ func (r *run) basis() result.Basis {
 	return result.Acknowledged
 }
 
-func (r *run) outcomes() (succeeded, failed int64) {
-	for _, producer := range r.producers {
-		s, f := producer.Outcomes()
-		succeeded, failed = succeeded+s, failed+f
-	}
-	return succeeded, failed
-}
-
-func (r *run) consumed() (total int64) {
-	for _, consumer := range r.consumers {
-		total += consumer.Count()
-	}
-	return total
-}
-
+// report gives a drain, whose length is not known, the total that was estimated for it.
 func (r *run) report(progress Progress) {
-	if r.Progress != nil {
-		progress.Elapsed, progress.Total = min(r.plan.Now(), r.plan.To), r.plan.To
-		r.Progress(progress)
+	if r.Progress == nil {
+		return
 	}
+	progress.Total = r.load.ExpectedTime()
+	if !r.plan.Start.IsZero() {
+		progress.Elapsed = min(max(r.plan.Now(), 0), progress.Total)
+	}
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
+	r.Progress(progress)
 }

@@ -369,8 +369,8 @@ func TestDurabilityClaimsAFlushOnlyOnEvidence(t *testing.T) {
 }
 
 func TestErrorsLoseTheirHostsAndPaths(t *testing.T) {
-	r := run{topic: &topic{hosts: []string{"kafka-1.example"}}}
-	got := r.anonymous(errors.New("dial kafka-1.example:9092 from 192.0.2.7:1 or [::1]:2: open /home/ann/data: 5 records/s"))
+	r := run{topics: &topics{hosts: []string{"kafka-1.example"}}}
+	got := r.anonymous("dial kafka-1.example:9092 from 192.0.2.7:1 or [::1]:2: open /home/ann/data: 5 records/s")
 	if want := "dial HOST:9092 from HOST:1 or HOST:2: open PATH: 5 records/s"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

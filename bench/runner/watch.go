@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/millrace/millrace/bench/machine"
 	"github.com/millrace/millrace/bench/result"
 )
 
@@ -15,77 +16,64 @@ const (
 	// A run is sampled every minTick, or less often if that keeps it to about maxTicks samples.
 	minTick  = 250 * time.Millisecond
 	maxTicks = 600
+	// A drain is sampled every minDrainTick, and later at a hundredth of its length so far.
+	minDrainTick = 100 * time.Millisecond
 
-	// recordOverhead estimates the bytes that a batch adds to each value.
+	// recordOverhead estimates the bytes that a batch adds to each record.
 	recordOverhead = 10
 )
 
-// observations is what was seen of a run from outside its producers and
-// consumers. Each field has one writer, and is read once that has stopped.
-type observations struct {
-	before, after brokerReading // the whole run lies between them
-	stoppedAt     time.Duration // the window's end, or when the run was cut short
-
-	// Written by watchClients.
-	succeeded, consumed series
-	windowStart         *cpuReading
-	windowEnd           *cpuReading
-	metricsAtEnd        clusterMetrics
-
-	// Written by watchFollowers.
-	followerLags     []int64
-	followerLagAtEnd *int64
-
-	// Written by watchTopic.
-	stored                  series
-	storedFirst, storedLast storedReading // in the measured window
-	peakDataBytes           int64
-	storedRate              atomic.Int64 // lately, for the progress line
-
-	// Written by awaitStored.
-	finalEnds []int64
-	// Written by awaitRead.
-	finalStarts []int64
-}
-
-// brokerReading holds the brokers' counters at one time. Any part may be nil.
-type brokerReading struct {
-	usage   []Usage
-	metrics clusterMetrics
-	epochs  *int64
-}
-
-type cpuReading struct {
-	at      time.Duration
-	client  time.Duration
-	brokers []Usage
-}
-
-// storedReading is the sum of the end offsets at some time between asked and answered.
-type storedReading struct {
-	asked, answered time.Duration
-	records         int64
-}
-
-// series turns readings of a counter into rates.
-type series struct {
-	points []result.Point
-	at     time.Duration
-	count  int64
-}
-
-// add returns the rate since the last reading.
-func (s *series) add(at time.Duration, count int64) float64 {
-	rate := float64(count-s.count) / (at - s.at).Seconds()
-	s.points = append(s.points, result.Point{Seconds: at.Round(time.Millisecond).Seconds(), RecordsPerSecond: float64(int64(rate + 0.5))})
-	s.at, s.count = at, count
-	return rate
+// watch samples the run until its window ends.
+func (r *run) watch(ctx context.Context) {
+	seen := &r.observed
+	drained, endDrain := context.WithCancel(ctx)
+	defer endDrain()
+	var watching sync.WaitGroup
+	watching.Go(func() { r.watchClients(ctx, r.ticks(ctx, drained)) })
+	watching.Go(func() { r.watchTopics(ctx, r.ticks(ctx, drained)) })
+	watching.Go(func() { r.watchMetrics(ctx, r.ticks(ctx, drained)) })
+	if r.draining() {
+		r.awaitDrain(ctx)
+		endDrain()
+	}
+	watching.Wait()
+	seen.stoppedAt = min(max(r.plan.Now(), 0), r.plan.To)
+	if r.draining() && seen.windowEnd != nil {
+		seen.stoppedAt = seen.windowEnd.at
+		if r.producing() {
+			r.stopSending(ctx)
+		}
+	}
 }
 
 // ticks yields the times of the run's samples as they come, until the window
 // or ctx ends. The window's two edges are always among them; another that is
-// already past is skipped.
-func (r *run) ticks(ctx context.Context) iter.Seq[time.Duration] {
+// already past is skipped. The end of a drain is yielded as plan.To.
+func (r *run) ticks(ctx, drained context.Context) iter.Seq[time.Duration] {
+	return func(yield func(time.Duration) bool) {
+		for tick := range r.tickTimes() {
+			wait := tick - r.plan.Now()
+			if wait < 0 && tick != r.plan.From && tick != r.plan.To {
+				continue
+			}
+			if !sleep(drained, wait) && tick > 0 {
+				tick = r.plan.To
+			}
+			if ctx.Err() != nil || !yield(tick) || tick == r.plan.To {
+				return
+			}
+		}
+	}
+}
+
+func (r *run) tickTimes() iter.Seq[time.Duration] {
+	if r.draining() {
+		return func(yield func(time.Duration) bool) {
+			for tick := time.Duration(0); yield(tick); {
+				tick += max(minDrainTick, tick/100)
+			}
+		}
+	}
 	step := max(minTick, r.plan.To/maxTicks)
 	var times []time.Duration
 	if r.plan.From == 0 {
@@ -98,38 +86,36 @@ func (r *run) ticks(ctx context.Context) iter.Seq[time.Duration] {
 			times = append(times, phase[1]-length/steps*left)
 		}
 	}
-	return func(yield func(time.Duration) bool) {
-		for _, tick := range times {
-			wait := tick - r.plan.Now()
-			if wait < 0 && tick != r.plan.From && tick != r.plan.To {
-				continue
-			}
-			if !sleep(ctx, wait) || !yield(tick) {
-				return
-			}
-		}
-	}
+	return slices.Values(times)
 }
 
-// watchClients samples this process. It waits for the broker only after the
-// window, so a stalled broker shows in the timeline.
-func (r *run) watchClients(ctx context.Context) {
+// watchClients never waits for a broker, so a stalled one shows in the timeline.
+func (r *run) watchClients(ctx context.Context, ticks iter.Seq[time.Duration]) {
 	seen := &r.observed
-	for tick := range r.ticks(ctx) {
-		switch tick {
-		case r.plan.From:
-			seen.windowStart = r.readCPU()
-		case r.plan.To:
-			seen.windowEnd = r.readCPU()
-		}
+	for tick := range ticks {
 		if tick == 0 {
+			if seen.windowStart = seen.atStart; seen.atStart != nil {
+				seen.succeeded.count = seen.atStart.Succeeded
+			}
 			continue
 		}
-		succeeded, _ := r.outcomes()
-		now := r.plan.Now()
-		progress := Progress{Phase: "measuring", ProduceRate: seen.succeeded.add(now, succeeded)}
+		var now *reading
+		switch tick {
+		case r.plan.From:
+			now = r.read(ctx)
+			seen.windowStart = now
+		case r.plan.To:
+			now = r.read(ctx)
+			seen.windowEnd = now
+		default:
+			now = r.readClients(ctx)
+		}
+		if now == nil {
+			return
+		}
+		progress := Progress{Phase: "measuring", ProduceRate: seen.succeeded.add(now.at, now.Succeeded)}
 		if r.load.Consumers > 0 {
-			progress.ConsumeRate = seen.consumed.add(now, r.consumed())
+			progress.ConsumeRate = seen.consumed.add(now.at, now.Consumed)
 		}
 		if r.basis() == result.Stored {
 			progress.ProduceRate = float64(seen.storedRate.Load())
@@ -137,75 +123,97 @@ func (r *run) watchClients(ctx context.Context) {
 				progress.ConsumeRate = 0 // The first offsets are still on their way, so show no rates yet.
 			}
 		}
-		if tick <= r.plan.From {
+		if r.draining() {
+			progress.Phase = "draining"
+		} else if tick <= r.plan.From {
 			progress.Phase = "warming up"
 		}
 		r.report(progress)
 	}
-	seen.metricsAtEnd, _ = scrapeAll(ctx, r.MetricsURLs) // Figures that cannot be read are reported as absent.
 }
 
-// watchTopic samples the end offsets, and aborts a run whose broker has
-// stopped answering or whose data has outgrown its limit.
-func (r *run) watchTopic(ctx context.Context) {
-	seen := &r.observed
-	for tick := range r.ticks(ctx) {
-		if tick == 0 {
-			continue // The topic was empty at the start, as storedFirst already says.
+// watchTopics samples the end offsets, and aborts a run whose data has outgrown
+// its limit or, unless it has events, whose broker has stopped answering.
+func (r *run) watchTopics(ctx context.Context, ticks iter.Seq[time.Duration]) {
+	seen, patience := &r.observed, r.Patience
+	if r.eventful() {
+		patience = glanceTimeout
+	}
+	for tick := range ticks {
+		if tick == 0 || !r.producing() {
+			continue // storedFirst already says what the log holds.
 		}
 		asked := r.plan.Now()
-		ends, err := r.topic.offsets(ctx, logEnd, r.Patience)
-		if err != nil {
+		ends, err := r.topics.offsets(ctx, logEnd, patience)
+		if err == nil {
+			reading := storedReading{asked, r.plan.Now(), sum(ends)}
+			seen.storedRate.Store(int64(seen.stored.add(reading.answered, reading.records)))
+			if tick <= r.plan.From {
+				seen.storedFirst = reading
+			}
+			seen.storedLast, seen.storedAtEnd = reading, tick == r.plan.To
+		} else if !r.eventful() {
 			r.abort(err)
-			return
 		}
-		reading := storedReading{asked, r.plan.Now(), sum(ends)}
-		seen.storedRate.Store(int64(seen.stored.add(reading.answered, reading.records)))
-		if tick == r.plan.From {
-			seen.storedFirst = reading
-		}
-		if tick >= r.plan.From {
-			seen.storedLast = reading
-		}
-		if err := r.checkFootprint(ctx, reading.records); err != nil {
-			r.abort(err)
-			return
-		}
+		r.check(r.checkFootprint(ctx))
 	}
 }
 
-func (r *run) checkFootprint(ctx context.Context, stored int64) error {
+// checkFootprint is for one goroutine at a time.
+func (r *run) checkFootprint(ctx context.Context) error {
+	seen := &r.observed
 	var size int64
 	if r.Processes != nil {
-		size = r.Processes.DataBytes()
+		size = r.Processes.DataBytes() - seen.dataBefore
 	} else {
-		starts, err := r.topic.offsets(ctx, logStart, r.Patience)
-		if err != nil {
-			return err
+		// A broker that does not answer is noticed by whatever waits for it.
+		ends, _ := r.topics.offsets(ctx, logEnd, glanceTimeout)
+		starts, err := r.topics.offsets(ctx, logStart, glanceTimeout)
+		if err == nil {
+			size = int64(float64(sum(ends)-sum(starts)) * (r.load.MeanSize() + float64(r.load.Keys.Bytes()+recordOverhead)) * float64(r.load.Replicas))
 		}
-		size = (stored - sum(starts)) * int64(r.load.RecordSize+recordOverhead) * int64(r.load.Replicas)
 	}
-	r.observed.peakDataBytes = max(r.observed.peakDataBytes, size)
-	if size > r.MaxDataBytes {
-		return fmt.Errorf("the stored data reached %.0f MB, past the limit of %.0f MB; retention is not keeping up (is the broker's log.retention.check.interval.ms 1000?)",
-			float64(size)/1e6, float64(r.MaxDataBytes)/1e6)
-	}
-	return nil
-}
-
-func (r *run) readCPU() *cpuReading {
-	return &cpuReading{at: r.plan.Now(), client: machine.OwnCPU(), brokers: r.readUsage()}
-}
-
-func (r *run) readUsage() []Usage {
-	if r.Processes == nil {
+	seen.peakDataBytes = max(seen.peakDataBytes, size)
+	if size <= r.MaxDataBytes {
 		return nil
 	}
-	return r.Processes.Usage()
+	cause := "retention is not keeping up (is the broker's log.retention.check.interval.ms 1000?)"
+	switch {
+	case r.eventful():
+		cause = "a run with events keeps its whole log, so lower its rate or its duration"
+	case r.draining():
+		cause = "lower the backlog"
+	}
+	return fmt.Errorf("the stored data reached %.0f MB, past the limit of %.0f MB; %s", float64(size)/1e6, float64(r.MaxDataBytes)/1e6, cause)
 }
 
-func (r *run) readBroker(ctx context.Context) brokerReading {
-	reading := brokerReading{usage: r.readUsage(), epochs: r.topic.epochs(ctx)}
-	reading.metrics, _ = scrapeAll(ctx, r.MetricsURLs) // Figures that cannot be read are reported as absent.
-	return reading
+// watchMetrics reads the brokers' metrics at the window's edges, and between
+// them if there are followers. A reading that fails is left out.
+func (r *run) watchMetrics(ctx context.Context, ticks iter.Seq[time.Duration]) {
+	seen := &r.observed
+	if len(r.MetricsURLs) == 0 {
+		return
+	}
+	for tick := range ticks {
+		if tick < r.plan.From || r.load.Replicas == 1 && tick != r.plan.From && tick != r.plan.To {
+			continue
+		}
+		all, _ := scrapeAll(ctx, r.MetricsURLs)
+		switch tick {
+		case r.plan.From:
+			seen.metricsAtStart = metricsReading{r.plan.Now(), all}
+		case r.plan.To:
+			seen.metricsAtEnd = metricsReading{r.plan.Now(), all}
+		}
+		if lags := all.each(followerLagMetric); lags != nil && r.load.Replicas > 1 {
+			seen.followerLags = append(seen.followerLags, slices.Max(lags))
+		}
+	}
+}
+
+// raise makes peak at least value.
+func raise(peak *atomic.Int64, value int64) {
+	for old := peak.Load(); value > old && !peak.CompareAndSwap(old, value); {
+		old = peak.Load()
+	}
 }
