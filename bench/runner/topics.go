@@ -60,9 +60,17 @@ func (r *run) adminOptions() []kgo.Opt {
 	return options
 }
 
-// connect fails within connectTimeout if no broker answers.
+// connect fails within connectTimeout if no broker answers. It leaves in
+// r.Bootstrap only the addresses that did.
 func connect(ctx context.Context, r *run) (*topics, error) {
-	client, err := kgo.NewClient(append(r.adminOptions(), kgo.SeedBrokers(r.Bootstrap...))...)
+	answering, cluster, err := r.trySeeds(ctx)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach a Kafka broker at %s: %w", strings.Join(r.Bootstrap, ","), err)
+	}
+	client, err := kgo.NewClient(append(r.adminOptions(), kgo.SeedBrokers(answering...))...)
 	if err != nil {
 		return nil, err
 	}
@@ -77,26 +85,6 @@ func connect(ctx context.Context, r *run) (*topics, error) {
 		t.names[0] = t.stem
 	}
 
-	limited, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	// Ping alone would wait out request.timeout.ms on a server that accepts and stays silent.
-	stop := context.AfterFunc(limited, client.Close)
-	var cluster kadm.Metadata
-	if err = client.Ping(limited); err == nil {
-		cluster, err = t.admin.BrokerMetadata(limited)
-	}
-	if !stop() {
-		err = fmt.Errorf("no answer in %v", connectTimeout)
-	} else if err != nil {
-		client.Close()
-	}
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach a Kafka broker at %s: %w", strings.Join(r.Bootstrap, ","), err)
-	}
-
 	for _, broker := range cluster.Brokers {
 		t.brokers, t.hosts = append(t.brokers, broker.NodeID), append(t.hosts, broker.Host)
 		t.addresses = append(t.addresses, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))))
@@ -107,6 +95,7 @@ func connect(ctx context.Context, r *run) (*topics, error) {
 			t.hosts = append(t.hosts, host)
 		}
 	}
+	r.Bootstrap = answering
 	return t, nil
 }
 
