@@ -48,7 +48,7 @@ func TestTheLogReadsBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !read.Equals(histogram.counts) || read.StartTimeMs() != start.UnixMilli() || read.EndTimeMs() != start.UnixMilli()+10_000 {
+	if !read.Equals(histogram.counts()) || read.StartTimeMs() != start.UnixMilli() || read.EndTimeMs() != start.UnixMilli()+10_000 {
 		t.Errorf("read %d values from %d to %d ms", read.TotalCount(), read.StartTimeMs(), read.EndTimeMs())
 	}
 }
