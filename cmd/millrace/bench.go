@@ -17,6 +17,7 @@ func newBenchCommand() *cobra.Command {
 	command.AddCommand(newBenchCeilingsCommand())
 	command.AddCommand(newBenchRunCommand())
 	command.AddCommand(newBenchSinkCommand())
+	command.AddCommand(newBenchRelayCommand())
 	return command
 }
 

@@ -17,7 +17,7 @@ func measureSaturation(t *trial) {
 	load := workload.Default()
 	load.Replicas, load.Producers, load.RecordSize, load.Warmup, load.Duration = 3, 4, 10_000, 0, 10*time.Second
 	load.Properties = []workload.Setting{{Name: "acks", Value: "1"}}
-	measured, err := target.Measure(t.ctx, target.Config{Executable: t.executable, Parent: t.TempDir()}, load, runner.Options{})
+	measured, err := target.Measure(t.ctx, target.Spec{Executable: t.executable, Parent: t.TempDir()}, load, runner.Options{})
 	must(t, err)
 	elections := measured.Replication.Elections
 	if !measured.Audit.Clean || elections == nil {

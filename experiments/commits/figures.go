@@ -20,7 +20,7 @@ type figures struct {
 
 // processorTimes returns what the clients and then each broker have used so
 // far, or nil if this system does not say.
-func processorTimes(cluster *target.Cluster) []time.Duration {
+func processorTimes(cluster target.Running) []time.Duration {
 	var own syscall.Rusage
 	brokers := cluster.Usage()
 	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) != nil || brokers == nil {

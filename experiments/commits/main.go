@@ -72,7 +72,7 @@ func run(o options) (err error) {
 			return fmt.Errorf("build millrace: %w\n%s", err, output)
 		}
 	}
-	cluster, err := target.Start(ctx, target.Config{Executable: o.executable, Parent: dir, Brokers: brokerCount})
+	cluster, err := target.Open(ctx, target.Spec{Executable: o.executable, Parent: dir, Brokers: brokerCount})
 	if err != nil {
 		return err
 	}

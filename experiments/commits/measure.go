@@ -18,13 +18,10 @@ const settleTimeout = 2 * time.Minute
 // groupOffsets holds offsets by group and then by partition.
 type groupOffsets map[string]map[int32]int64
 
-func measure(ctx context.Context, cluster *target.Cluster, o options) (*figures, error) {
+func measure(ctx context.Context, cluster target.Running, o options) (*figures, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	var addresses []string
-	for _, broker := range cluster.Brokers {
-		addresses = append(addresses, broker.Address)
-	}
+	addresses := cluster.Bootstrap()
 	groupSize := o.consumers / o.groups
 	source, err := newFeed(addresses, groupSize, o.batch, fail)
 	if err != nil {
@@ -87,7 +84,7 @@ func measure(ctx context.Context, cluster *target.Cluster, o options) (*figures,
 }
 
 // drive runs the consumers through the warm-up and the measurement, and returns once all have stopped.
-func drive(ctx context.Context, fail func(error), cluster *target.Cluster, source *feed, consumers []*consumer, o options) *figures {
+func drive(ctx context.Context, fail func(error), cluster target.Running, source *feed, consumers []*consumer, o options) *figures {
 	var measuring atomic.Bool
 	var running sync.WaitGroup
 	defer running.Wait()

@@ -133,7 +133,7 @@ func Run(ctx context.Context, options Options) (*Summary, error) {
 func measure(ctx context.Context, options Options, cell cell, prefix string) (*result.Result, error) {
 	progress := report.NewProgressLine(options.Progress, prefix)
 	defer progress.Clear()
-	broker := target.Config{
+	broker := target.Spec{
 		Executable: options.Executable, Parent: options.Dir,
 		// A fast disk takes a gigabyte in the usual second between checks.
 		Settings: map[string]string{"log.retention.check.interval.ms": "250"},

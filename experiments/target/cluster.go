@@ -2,97 +2,134 @@ package target
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
-	"syscall"
+	"slices"
+	"sync"
 	"time"
 
-	"github.com/millrace/millrace/bench/machine"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
 )
 
-// Config says how to start the Millrace brokers of one measurement.
-type Config struct {
-	// Executable is the millrace command. Empty means this process's own.
-	Executable string
-	// Parent is an existing folder. The brokers' data goes in a new folder
-	// inside it, which Stop deletes.
-	Parent string
-	// Brokers is how many to start. Up to 1, it is one alone, with no peer port.
-	Brokers int
-	// Settings are passed with --set, over defaults that make retention prompt.
-	Settings map[string]string
+// cluster is the Running of brokers on this machine, on loopback ports, with temporary data.
+type cluster struct {
+	*links
+	kind  Kind
+	nodes []*Node // in order of id
+	// gauge covers all nodes, whose own would each see the others' use of the disk.
+	gauge *gauge
+
+	ports    Ports
+	stopping sync.Mutex
 }
 
-// Cluster is one or more brokers on free loopback ports, with temporary data.
-// It implements runner.Processes.
-type Cluster struct {
-	Brokers []*Broker
-
-	dir   string
-	disk  machine.Disk
-	ports Ports
-	ready time.Duration
-}
-
-// Start returns brokers that take requests. The caller must Stop them.
-func Start(ctx context.Context, config Config) (c *Cluster, err error) {
-	c = &Cluster{}
-	if config.Executable == "" {
-		if config.Executable, err = os.Executable(); err != nil {
-			return nil, fmt.Errorf("find the millrace command: %w", err)
-		}
-	}
-	if c.disk, err = machine.DiskOf(config.Parent); err != nil {
-		return nil, err
-	}
-	if c.dir, err = os.MkdirTemp(config.Parent, "broker-data-"); err != nil {
-		return nil, fmt.Errorf("create a data folder: %w", err)
-	}
-	// MILLRACE_ variables are not inherited: they would be settings that the result does not record.
-	common := Launch{
-		Executable: config.Executable, DataDir: c.dir, Listen: AnyPort, HTTP: AnyPort,
-		Settings: map[string]string{"log.retention.check.interval.ms": "1000", "log.segment.delete.delay.ms": "0"},
-	}
-	maps.Copy(common.Settings, config.Settings)
-	launches, began := []Launch{common}, time.Now()
-	if config.Brokers > 1 {
-		launches, err = PlanCluster(common, c.dir, config.Brokers, &c.ports)
-	}
-	if err == nil {
-		c.Brokers, err = StartAll(ctx, launches)
-	}
-	if err != nil {
+func startCluster(ctx context.Context, spec Spec) (*cluster, error) {
+	c := &cluster{kind: spec.Kind, links: &links{}}
+	if err := c.start(ctx, spec); err != nil {
 		_ = c.Stop() // The first failure is the cause.
 		return nil, err
 	}
-	c.ready = time.Since(began)
 	return c, nil
 }
 
-// Stop ends the processes and deletes their data. It reports any that did not exit cleanly.
-func (c *Cluster) Stop() error {
-	defer c.ports.Release()
-	return errors.Join(StopAll(c.Brokers), os.RemoveAll(c.dir))
+func (c *cluster) start(ctx context.Context, spec Spec) error {
+	plan, err := c.plan(spec)
+	if err != nil {
+		return err
+	}
+	if spec.relayed() {
+		if err := c.links.start(spec, plan); err != nil {
+			return err
+		}
+	}
+	c.nodes = make([]*Node, len(plan))
+	starts, starting := errgroup.WithContext(ctx)
+	for i, node := range plan {
+		starts.Go(func() (err error) {
+			if c.nodes[i], err = StartNode(starting, node); err != nil {
+				return err
+			}
+			return c.nodes[i].AwaitReady(starting)
+		})
+	}
+	if err := starts.Wait(); err != nil {
+		c.nodes = slices.DeleteFunc(c.nodes, func(n *Node) bool { return n == nil })
+		return err
+	}
+	var dirs []string
+	for _, node := range c.nodes {
+		dirs = append(dirs, node.data.path)
+	}
+	c.gauge = newGauge(dirs...)
+	return AwaitBrokers(ctx, c.Bootstrap())
 }
 
-// Describe fills in what is known of the brokers without a run.
-func (c *Cluster) Describe(broker *result.Broker) {
-	broker.Settings, broker.FileSystem = c.Brokers[0].Settings, c.disk.FileSystem
-	broker.ReadyMs = new(float64(c.ready.Microseconds()) / 1000)
+// plan reserves every address. Where brokers are relayed, they reach each other at the relay's.
+func (c *cluster) plan(spec Spec) ([]NodeSpec, error) {
+	common := NodeSpec{
+		Kind: spec.Kind, Brokers: spec.Brokers, Settings: spec.Settings, Heap: spec.Heap, ClusterID: NewClusterID(), Voters: map[int32]string{},
+		Local: Local{Parent: spec.Parent, Executable: spec.Executable, KafkaHome: spec.KafkaHome},
+	}
+	plan := make([]NodeSpec, spec.Brokers)
+	for i := range plan {
+		node, err := common, error(nil)
+		if node.Listen, err = c.ports.ReserveNode(loopbackHost); err != nil {
+			return nil, err
+		}
+		if spec.relayed() {
+			for _, address := range []*string{&node.Reach.Quorum, &node.Reach.Replication} {
+				if *address, err = c.ports.Reserve(); err != nil {
+					return nil, err
+				}
+			}
+		}
+		node.ID = int32(i + 1)
+		plan[i] = node.withDefaults()
+		// Only a voter of Millrace can be given an address that is not its own.
+		if i < VoterCount(spec.Brokers) || spec.relayed() {
+			common.Voters[node.ID] = plan[i].Reach.Quorum
+		}
+	}
+	return plan, nil
 }
 
-// Usage returns what each broker has used so far, or nil if that is not known of all.
-func (c *Cluster) Usage() []runner.Usage {
-	var all []runner.Usage
-	for _, broker := range c.Brokers {
-		usage, ok := broker.Usage()
-		if !ok {
+func (c *cluster) Kind() Kind { return c.kind }
+
+func (c *cluster) Bootstrap() (addresses []string) {
+	for _, node := range c.nodes {
+		addresses = append(addresses, node.Address())
+	}
+	return addresses
+}
+
+func (c *cluster) MetricsURLs() (urls []string) {
+	for _, node := range c.nodes {
+		if url := node.MetricsURL(); url != "" {
+			urls = append(urls, url)
+		}
+	}
+	return urls
+}
+
+// Describe gives the time to start of the slowest broker.
+func (c *cluster) Describe(broker *result.Broker) {
+	var slowest float64
+	for _, node := range c.nodes {
+		node.Describe(broker)
+		slowest = max(slowest, *broker.ReadyMs)
+	}
+	broker.ReadyMs = &slowest
+	var delay time.Duration
+	broker.Relayed, delay = c.links.describe()
+	broker.DelayMs = milliseconds(delay)
+}
+
+func (c *cluster) Usage() (all []runner.Usage) {
+	for _, node := range c.nodes {
+		usage, known := node.Usage()
+		if !known {
 			return nil
 		}
 		all = append(all, usage)
@@ -100,21 +137,62 @@ func (c *Cluster) Usage() []runner.Usage {
 	return all
 }
 
-// DataBytes returns the disk space that the brokers' data takes.
-func (c *Cluster) DataBytes() int64 { return DiskUse(c.dir) }
+func (c *cluster) DataBytes() int64 { return c.gauge.read() }
+func (c *cluster) FreeBytes() int64 { return c.nodes[0].FreeBytes() }
 
-// DiskUse returns the disk space that a folder takes.
-func DiskUse(dir string) int64 {
-	const blockSize = 512 // the unit of st_blocks
-	var total int64
-	// Retention deletes files during the walk, so what cannot be read counts as gone.
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil {
-			if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-				total += stat.Blocks * blockSize
-			}
-		}
-		return nil
-	})
-	return total
+func (c *cluster) ResetPeaks() error {
+	c.gauge.reset()
+	return together(c.nodes, (*Node).ResetPeaks)
+}
+
+func (c *cluster) Watch(ctx context.Context) error {
+	watches, ctx := errgroup.WithContext(ctx)
+	for _, node := range c.nodes {
+		watches.Go(func() error { return node.Watch(ctx) })
+	}
+	watches.Go(func() error { return c.links.watch(ctx) })
+	return watches.Wait()
+}
+
+func (c *cluster) on(id int32, do func(*Node) error) error {
+	if id < 1 || int(id) > len(c.nodes) {
+		return fmt.Errorf("a cluster of %d has no broker %d", len(c.nodes), id)
+	}
+	return do(c.nodes[id-1])
+}
+
+func (c *cluster) Kill(id int32) error   { return c.on(id, (*Node).Kill) }
+func (c *cluster) Pause(id int32) error  { return c.on(id, (*Node).Pause) }
+func (c *cluster) Resume(id int32) error { return c.on(id, (*Node).Resume) }
+
+func (c *cluster) Restart(ctx context.Context, id int32) error {
+	return c.on(id, func(n *Node) error { return n.Restart(ctx) })
+}
+
+func (c *cluster) Isolate(id int32) error {
+	return c.on(id, func(*Node) error { return c.links.isolate(id) })
+}
+
+func (c *cluster) Restore(ctx context.Context) error {
+	if err := c.Heal(); err != nil {
+		return err
+	}
+	restores, ctx := errgroup.WithContext(ctx)
+	for _, node := range c.nodes {
+		restores.Go(func() error { return node.Restore(ctx) })
+	}
+	return restores.Wait()
+}
+
+func (c *cluster) AwaitEmpty(ctx context.Context) error {
+	return together(c.nodes, func(n *Node) error { return n.AwaitEmpty(ctx) })
+}
+
+func (c *cluster) Stop() error {
+	c.stopping.Lock()
+	defer c.stopping.Unlock()
+	defer c.ports.Release()
+	defer c.links.stop()
+	_ = c.Heal() // A broker that is cut off would wait to hand over. A dead relay holds nothing.
+	return together(c.nodes, (*Node).Stop)
 }

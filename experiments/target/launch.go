@@ -62,6 +62,10 @@ func (l Launch) Args() []string {
 // Folder is the data folder of one broker of the cluster in dir.
 func Folder(dir string, id int) string { return filepath.Join(dir, folderPrefix+strconv.Itoa(id)) }
 
+// VoterCount is how many of a cluster's brokers, from id 1, keep its metadata.
+// An even number survives no more failures than one fewer.
+func VoterCount(brokers int) int { return (min(brokers, maxVoters)-1)/2*2 + 1 }
+
 // PlanCluster returns copies of a launch for the brokers 1 to count of the
 // cluster in dir, which may be new, on loopback ports that it reserves. It
 // writes nothing.
@@ -70,8 +74,7 @@ func PlanCluster(common Launch, dir string, count int, ports *Ports) ([]Launch, 
 	// a majority of new ones could found a second cluster beside it.
 	voters := storedBrokers(dir)
 	if len(voters) == 0 {
-		// An even number of voters survives no more failures than one fewer.
-		for id := range (min(count, maxVoters)-1)/2*2 + 1 {
+		for id := range VoterCount(count) {
 			voters = append(voters, id+1)
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"sync"
+
+	"github.com/millrace/millrace/experiments/target/child"
 )
 
 // Reserved ports lie below those that Linux and macOS give to outgoing
@@ -17,11 +18,9 @@ const (
 	portAttempts        = 1000
 )
 
-// starting keeps a child from being forked while a port is tried, since until
-// its exec the child would hold that port too.
-var starting sync.Mutex
+const loopbackHost = "127.0.0.1"
 
-// Ports reserves loopback ports for brokers, which must know their voters'
+// Ports reserves ports for brokers, which must know their voters'
 // before any of them listens. The zero value holds none.
 type Ports struct {
 	// held has the UDP port of each number, as a lock that every other Ports,
@@ -29,10 +28,13 @@ type Ports struct {
 	held []net.PacketConn
 }
 
-// Reserve returns a HOST:PORT that is free.
-func (p *Ports) Reserve() (address string, err error) {
+// Reserve returns a HOST:PORT on loopback that is free.
+func (p *Ports) Reserve() (address string, err error) { return p.ReserveOn(loopbackHost) }
+
+// ReserveOn returns a HOST:PORT that is free on one of this machine's addresses.
+func (p *Ports) ReserveOn(host string) (address string, err error) {
 	for range portAttempts {
-		address = Loopback(firstPort + rand.IntN(lastPort-firstPort+1))
+		address = net.JoinHostPort(host, strconv.Itoa(firstPort+rand.IntN(lastPort-firstPort+1)))
 		var lock net.PacketConn
 		if lock, err = net.ListenPacket("udp", address); err != nil {
 			continue
@@ -46,6 +48,16 @@ func (p *Ports) Reserve() (address string, err error) {
 	return "", fmt.Errorf("find a free port: %w", err)
 }
 
+// ReserveNode returns free addresses for every listener that a node may have.
+func (p *Ports) ReserveNode(host string) (a Addresses, err error) {
+	for _, address := range []*string{&a.Client, &a.Quorum, &a.Replication, &a.HTTP} {
+		if *address, err = p.ReserveOn(host); err != nil {
+			break
+		}
+	}
+	return a, err
+}
+
 // Release gives up every reservation.
 func (p *Ports) Release() {
 	for _, lock := range p.held {
@@ -55,12 +67,12 @@ func (p *Ports) Release() {
 }
 
 // Loopback returns the HOST:PORT of a port on this machine alone.
-func Loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+func Loopback(port int) string { return net.JoinHostPort(loopbackHost, strconv.Itoa(port)) }
 
 // CheckFree says why a broker could not listen on an address.
 func CheckFree(address string) error {
-	starting.Lock()
-	defer starting.Unlock()
+	child.Forking.Lock()
+	defer child.Forking.Unlock()
 	listener, err := net.Listen("tcp", address)
 	if err == nil {
 		return listener.Close()

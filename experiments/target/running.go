@@ -7,7 +7,6 @@ import (
 
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
-	"github.com/millrace/millrace/bench/workload"
 )
 
 // Running is a target that takes requests, and lives through many runs. Its
@@ -51,16 +50,55 @@ type Running interface {
 	Stop() error
 }
 
-var errNotYet = errors.New("this target cannot be started yet")
-
 // Open starts a target, and returns once every broker takes requests and knows
-// the others. ctx bounds only the start. The caller must Stop it.
-func Open(context.Context, Spec) (Running, error) { return nil, errNotYet }
+// the others. ctx bounds only the start. The caller must Stop it. An External
+// cluster is not contacted, since only a workload has its credentials.
+func Open(ctx context.Context, spec Spec) (Running, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	if spec.Kind == External {
+		return external{spec.Bootstrap, spec.MetricsURLs}, nil
+	}
+	started, err := startCluster(ctx, spec.withDefaults())
+	if err != nil {
+		return nil, err
+	}
+	return started, nil
+}
 
-// MeasureOn makes one of many runs on a target. It sets the options that say
-// where the brokers are, checks the free disk, resets peak memory, and fails the
-// run if a broker dies unasked. Afterwards it undoes the run's faults, and waits
-// until its data has left the disk. It returns as runner.Run does.
-func MeasureOn(context.Context, Running, workload.Workload, runner.Options) (*result.Result, error) {
-	return nil, errNotYet
+// external is a cluster that somebody else started.
+type external struct{ bootstrap, metricsURLs []string }
+
+var errExternal = errors.New("faults and delays need brokers that the experiment started, and this cluster was already running")
+
+func (e external) Bootstrap() []string   { return e.bootstrap }
+func (e external) MetricsURLs() []string { return e.metricsURLs }
+
+func (external) Kind() Kind                           { return External }
+func (external) Describe(*result.Broker)              {}
+func (external) Usage() []runner.Usage                { return nil }
+func (external) DataBytes() int64                     { return 0 }
+func (external) FreeBytes() int64                     { return 0 }
+func (external) ResetPeaks() error                    { return nil }
+func (external) Kill(int32) error                     { return errExternal }
+func (external) Restart(context.Context, int32) error { return errExternal }
+func (external) Pause(int32) error                    { return errExternal }
+func (external) Resume(int32) error                   { return errExternal }
+func (external) Isolate(int32) error                  { return errExternal }
+func (external) Heal() error                          { return errExternal }
+func (external) Restore(context.Context) error        { return nil }
+func (external) AwaitEmpty(context.Context) error     { return nil }
+func (external) Stop() error                          { return nil }
+
+func (external) SetDelay(roundTrip time.Duration) error {
+	if roundTrip != 0 {
+		return errExternal
+	}
+	return nil
+}
+
+func (external) Watch(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
 }

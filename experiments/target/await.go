@@ -1,0 +1,103 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	pollInterval = 25 * time.Millisecond
+	// settleTimeout bounds each step of a cluster's recovery from a run.
+	settleTimeout = 2 * time.Minute
+)
+
+// poll returns once check returns nil, or else with its last failure after patience.
+func poll(ctx context.Context, patience time.Duration, check func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var failure error
+	for {
+		err := check(limited)
+		if err == nil {
+			return nil
+		}
+		if failure == nil || limited.Err() == nil {
+			failure = err
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-limited.Done():
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("after %v: %w", patience, failure))
+		}
+	}
+}
+
+// withClient lends a client that leaves retries to its user.
+func withClient(ctx context.Context, addresses []string, use func(*kgo.Client) error) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(addresses...), kgo.RequestRetries(0), kgo.MetadataMinAge(pollInterval))
+	if err != nil {
+		return err
+	}
+	// Only closing it interrupts the greeting of a broker that accepts and stays silent.
+	stop := context.AfterFunc(ctx, client.Close)
+	defer func() {
+		if stop() {
+			client.Close()
+		}
+	}()
+	return use(client)
+}
+
+// AwaitBrokers returns once each of the addresses answers, and names as many brokers as there are addresses.
+func AwaitBrokers(ctx context.Context, addresses []string) error {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all.
+	return withClient(ctx, addresses, func(client *kgo.Client) error {
+		return poll(ctx, settleTimeout, func(ctx context.Context) error {
+			for i, broker := range client.SeedBrokers() {
+				response, err := request.RequestWith(ctx, broker)
+				if err != nil {
+					return fmt.Errorf("broker %d does not answer: %w", i+1, err)
+				}
+				if len(response.Brokers) != len(addresses) {
+					return fmt.Errorf("broker %d knows %d of %d brokers", i+1, len(response.Brokers), len(addresses))
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// internalPrefix begins the name of every topic that a broker makes for itself.
+const internalPrefix = "__"
+
+// deleteTopics deletes all but the internal ones, so it is only for a cluster that was started here.
+func deleteTopics(ctx context.Context, addresses []string) error {
+	return withClient(ctx, addresses, func(client *kgo.Client) error {
+		return poll(ctx, settleTimeout, func(ctx context.Context) error {
+			response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
+			if err != nil {
+				return fmt.Errorf("list the topics: %w", err)
+			}
+			var names []string
+			for _, topic := range response.Topics {
+				if topic.Topic != nil && !strings.HasPrefix(*topic.Topic, internalPrefix) {
+					names = append(names, *topic.Topic)
+				}
+			}
+			if len(names) == 0 {
+				return nil
+			}
+			// Whatever each topic's answer, the next listing tells whether it has gone.
+			_, err = kadm.NewClient(client).DeleteTopics(ctx, names...)
+			return cmp.Or(err, fmt.Errorf("topic %s is still listed", names[0]))
+		})
+	})
+}
