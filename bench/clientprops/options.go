@@ -48,13 +48,9 @@ func (c *Config) ConnectionOptions() []kgo.Opt {
 // use it.
 func (c *Config) producerOptions(seed uint64) []kgo.Opt {
 	acks := map[Acks]kgo.Acks{AcksNone: kgo.NoAck(), AcksLeader: kgo.LeaderAck(), AcksAll: kgo.AllISRAcks()}
-	codecs := map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-	}
 	options := append(c.CommonOptions(),
 		kgo.RequiredAcks(acks[c.Acks]),
-		kgo.ProducerBatchCompression(codecs[c.Compression]),
+		kgo.ProducerBatchCompression(c.Codec()),
 		kgo.ProducerBatchMaxBytes(int32(c.BatchSize)),
 		kgo.ProducerLinger(milliseconds(c.LingerMs)),
 		kgo.MaxBufferedBytes(c.BufferMemory),
@@ -74,6 +70,15 @@ func (c *Config) producerOptions(seed uint64) []kgo.Opt {
 		options = append(options, kgo.RecordDeliveryTimeout(milliseconds(c.DeliveryTimeoutMs)))
 	}
 	return options
+}
+
+// Codec returns the codec that compression.type names.
+func (c *Config) Codec() kgo.CompressionCodec {
+	codecs := map[string]kgo.CompressionCodec{
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	}
+	return codecs[c.Compression]
 }
 
 // maxBufferedRecords bounds empty records, which franz-go counts as no bytes,

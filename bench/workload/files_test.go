@@ -168,7 +168,7 @@ func TestOpenMessagingFieldsMap(t *testing.T) {
 
 	want.Keys.Distribution, want.Payload = payload.Uniform, payload.Body{Compressible: 0.75, Pool: 9}
 	want.Backlog, want.Warmup = 3<<29, 0
-	expectSame(t, mustLoad(t, openMessagingFile+`keyDistributor: RANDOM_NANO
+	expectSame(t, mustLoad(t, strings.Replace(openMessagingFile, `"payload/32.data"`, "null", 1)+`keyDistributor: RANDOM_NANO
 useRandomizedPayloads: true
 randomBytesRatio: 0.25
 randomizedPayloadPoolSize: 9

@@ -81,6 +81,9 @@ func (w *Workload) applyOpenMessaging(mapping yamlfile.Node) error {
 	fields := o.fields()
 	for name, read := range fields {
 		fields[name] = func(n yamlfile.Node) error {
+			if n.IsNull() && (name == "name" || name == "payloadFile") { // That benchmark's generator writes them so.
+				return nil
+			}
 			o.at[name] = n
 			return read(n)
 		}

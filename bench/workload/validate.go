@@ -86,8 +86,6 @@ func (w *Workload) checkCounts() error {
 		return w.refuse("consumers partitions topics subscribe", "%d consumers cannot divide %d partitions, unless they subscribe", w.Consumers, w.Lanes())
 	case w.Consumers == 0 && (w.Groups > 1 || w.Subscribe || w.Backlog > 0):
 		return w.refuse("consumers groups subscribe backlog", "groups, subscribing and a backlog each need at least one consumer")
-	case w.Subscribe && w.Driver == RawDriver:
-		return w.refuse("driver subscribe", "the raw driver joins no groups: use the client driver, or --subscribe=false")
 	case w.Producers*w.Lanes()*w.Groups > MaxStreams:
 		return w.refuse("producers topics partitions groups", "producers times partitions (of all topics) times groups must be at most %d", MaxStreams)
 	}

@@ -112,17 +112,26 @@ func fits(node *yaml.Node, depth int, budget *int) bool {
 	return true
 }
 
-var (
-	parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-)
+var parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+
+// commonSlips explain lines for which the parser's own message does not help.
+var commonSlips = []struct {
+	line   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence: take it out"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "this line is indented with a tab, and YAML takes only spaces"},
+}
 
 func syntaxError(file string, data []byte, err error) error {
+	for _, slip := range commonSlips {
+		if at := slip.line.FindIndex(data); at != nil {
+			line := 1 + bytes.Count(data[:at[0]], []byte("\n"))
+			return &Error{file + ":" + strconv.Itoa(line), errors.New(slip.advice)}
+		}
+	}
 	parts := parserMessage.FindStringSubmatch(err.Error())
-	switch tab := tabIndent.FindIndex(data); {
-	case tab != nil:
-		line := 1 + bytes.Count(data[:tab[0]], []byte("\n"))
-		return &Error{file + ":" + strconv.Itoa(line), errors.New("this line is indented with a tab, and YAML takes only spaces")}
+	switch {
 	case parts == nil:
 		return &Error{file, err}
 	case parts[1] != "":
@@ -148,6 +157,9 @@ func (n Node) IsList() bool { return n.is(yaml.SequenceNode) }
 
 // IsScalar reports whether n is a single value.
 func (n Node) IsScalar() bool { return n.is(yaml.ScalarNode) }
+
+// IsNull reports whether n is null, or a name with nothing after it.
+func (n Node) IsNull() bool { return n.yaml != nil && isNull(n.yaml) }
 
 func (n Node) is(kind yaml.Kind) bool { return n.yaml != nil && resolve(n.yaml).Kind == kind }
 

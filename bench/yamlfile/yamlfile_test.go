@@ -78,6 +78,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"count: 1\n  size: 2":           "f.yaml:2: not valid YAML",
 		"count: 1\n---\ncount: 2":       "f.yaml:2: a second document",
 		"settings: &a {b: *a}":          "aliases expanded",
+		"```yaml\ncount: 1\n```":        "f.yaml:1: this line is a Markdown fence",
 		"- count":                       "want lines of the form",
 		"sasl.password=hunter2 and = 1": "want lines of the form",
 	} {
