@@ -131,6 +131,9 @@ type Warmup struct {
 	Target string    `json:"target"`
 	Rates  []float64 `json:"rates"`  // records a second, in order
 	Steady bool      `json:"steady"` // the rate had stopped changing
+	// ColdStartSeconds is the load that a target which had just started got before those.
+	ColdStartSeconds float64 `json:"cold_start_seconds,omitempty"`
+	Error            string  `json:"error,omitempty"` // why they ended early
 }
 
 // State is how far a run has come.

@@ -2,15 +2,19 @@ package search
 
 import (
 	"github.com/millrace/millrace/bench/latency"
+	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/result"
 )
 
 // Curve is the outcome of a search. Rates are records a second.
 type Curve struct {
-	TargetP99Microseconds int64   `json:"target_p99_us"`
+	TargetP99Microseconds int64   `json:"target_p99_us"` // 0 for none
 	Latency               Latency `json:"latency"`
 	// PeakRate is that of the flat-out run, if there was one. Its latency is queueing, so it is no point.
-	PeakRate *float64 `json:"peak_rate"`
+	PeakRate   *float64 `json:"peak_rate"`
+	PeakFolder string   `json:"peak_folder,omitempty"`
+	Runs       int      `json:"runs"`
+	Finished   bool     `json:"finished"`
 	// BestRate is the highest rate that held, or null if none did.
 	BestRate *float64 `json:"best_rate"`
 	// Converged says that a rate within the tolerance above BestRate did not
@@ -34,6 +38,21 @@ type Point struct {
 	Folder    string `json:"folder,omitempty"`
 }
 
+// Fill writes the curve into a manifest's search, and leaves its cell, target and repeat.
+func (c Curve) Fill(record *manifest.Search) {
+	record.P99Microseconds, record.OfProduce = c.TargetP99Microseconds, c.Latency == Produce
+	record.Best, record.Finished, record.Converged = c.BestRate, c.Finished, c.Converged
+	record.Steps = make([]manifest.Step, c.Runs)
+	if c.Runs > len(c.Points) {
+		if record.Steps[0].Folder = c.PeakFolder; c.PeakRate == nil {
+			record.Error = "the flat-out run that the search begins with failed"
+		}
+	}
+	for _, point := range c.Points {
+		record.Steps[point.Order-1] = manifest.Step{Rate: point.Rate, Folder: point.Folder, Held: point.Held, Reason: point.Reason}
+	}
+}
+
 // judge counts a rate as held only if it was sustained, with a clean audit, within the target.
 func judge(goal Goal, rate float64, measured *result.Result, folder string, order int) Point {
 	point := Point{Rate: rate, Order: order, Folder: folder}
@@ -51,6 +70,8 @@ func judge(goal Goal, rate float64, measured *result.Result, folder string, orde
 		point.Reason = "the audit found faults"
 	case point.Saturated:
 		point.Reason = "the rate was not sustained"
+	case goal.P99 == 0:
+		point.Held = true
 	case point.Latency == nil:
 		point.Reason = "no " + string(goal.Latency) + " latency was measured"
 	case point.Latency.P99 > goal.P99.Microseconds():

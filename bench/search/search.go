@@ -46,10 +46,10 @@ const (
 	Produce  Latency = "produce"
 )
 
-// Goal says what a search looks for. Only P99 is required.
+// Goal says what a search looks for. The zero Goal is the highest rate that is sustained.
 type Goal struct {
-	P99     time.Duration
-	Latency Latency // EndToEnd if empty, which needs a consumer
+	P99     time.Duration // 0 for no target
+	Latency Latency       // EndToEnd if empty, which needs a consumer
 	// MaxRate, if not 0, is the top of the ladder in place of a flat-out run's
 	// rate. No higher rate is tried.
 	MaxRate float64
@@ -62,7 +62,7 @@ type Goal struct {
 // Validate reports the first thing that makes g impossible to search for.
 func (g Goal) Validate() error {
 	switch {
-	case g.P99 < time.Microsecond:
+	case g.P99 != 0 && g.P99 < time.Microsecond:
 		return errors.New("the p99 target must be a time of 1µs or more, such as 10ms")
 	case g.Latency != "" && g.Latency != EndToEnd && g.Latency != Produce:
 		return fmt.Errorf("the latency must be %s or %s, not %q", EndToEnd, Produce, g.Latency)
@@ -112,10 +112,11 @@ func Run(ctx context.Context, goal Goal, measure Measure) (Curve, error) {
 // several. Its choices depend only on the results so far, so recording stored
 // results again resumes it.
 type Search struct {
-	goal   Goal
-	runs   int
-	peak   *float64
-	points []Point // in the order of their runs
+	goal    Goal
+	runs    int
+	peak    *float64
+	flatOut string  // the folder of the run that found the peak
+	points  []Point // in the order of their runs
 }
 
 // New returns a search that has measured nothing.
@@ -168,7 +169,9 @@ func (s *Search) Record(measured *result.Result, folder string) {
 	s.runs++
 	if rate != 0 {
 		s.points = append(s.points, judge(s.goal, rate, measured, folder, s.runs))
-	} else if measured != nil && measured.Status == result.Completed && measured.Produce.RecordsPerSecond > 0 {
+		return
+	}
+	if s.flatOut = folder; measured != nil && measured.Status == result.Completed && measured.Produce.RecordsPerSecond > 0 {
 		s.peak = new(measured.Produce.RecordsPerSecond)
 	}
 }
@@ -179,6 +182,8 @@ func (s *Search) Curve() Curve {
 		TargetP99Microseconds: s.goal.P99.Microseconds(), Latency: s.goal.Latency,
 		PeakRate: s.peak, Converged: s.converged(), Points: append([]Point{}, s.points...),
 	}
+	_, more := s.Next()
+	curve.Runs, curve.Finished, curve.PeakFolder = s.runs, !more, s.flatOut
 	slices.SortFunc(curve.Points, func(a, b Point) int { return cmp.Compare(a.Rate, b.Rate) })
 	if held, _ := s.bracket(); held > 0 {
 		curve.BestRate = &held

@@ -4,5 +4,5 @@ import "github.com/spf13/cobra"
 
 // commands lists the top-level commands.
 func commands() []*cobra.Command {
-	return append([]*cobra.Command{newDemoCommand(), newServeCommand(), newClusterCommand(), newBrokerCommand(), newBenchCommand()}, clientCommands()...)
+	return append([]*cobra.Command{newDemoCommand(), newServeCommand(), newClusterCommand(), newBrokerCommand(), newBenchCommand(), newExperimentCommand()}, clientCommands()...)
 }

@@ -1,0 +1,86 @@
+version: 1
+name: versus-kafka
+title: Millrace against Apache Kafka
+question: With the same promise of durability, which moves more records, and with what latency and memory?
+summary: versus
+pairing: >-
+  The main pairing: Kafka at its default against Millrace with write.caching=true and min.insync.replicas equal to the
+  replicas. At acks=all both answer once every replica has written the batch, and neither waits for a flush.
+notes:
+  - Windows are a few seconds long, so they show neither a page cache that is full nor long garbage collections. --duration lengthens them.
+  - The latency cells run both brokers at the same rate, half of Kafka's median in cell a with the same driver, brokers and batch settings.
+
+repeats: 3
+warming: {run: 1s, most: 4}
+
+workload:
+  record-size: 100
+  partitions: 6
+  # Kafka works on one request of a connection at a time, so a single client would hold it back.
+  producers: 4
+  consumers: 3
+  producer: async
+  acks: all
+  warmup: 750ms
+  duration: 4s
+  retain: 3GiB
+  properties:
+    enable.idempotence: false
+    max.in.flight.requests.per.connection: 5
+    batch.size: 1000000
+    linger.ms: 5
+    compression.type: none
+
+targets:
+  millrace:
+    kind: millrace
+    title: Millrace
+    side: subject
+    topic-settings: {write.caching: true, min.insync.replicas: $replicas}
+  kafka:
+    kind: kafka
+    title: Apache Kafka
+    side: baseline
+    cold-start: 24s
+
+# Every cell runs four ways, as in a-1-raw, a-1-client, a-3-raw and a-3-client.
+vary:
+  brokers:
+    "1": {workload: {replicas: 1}}
+    "3": {workload: {replicas: 3}, for: {kafka: {cold-start: 56s}}}
+  driver:
+    raw: {workload: {driver: raw}, role: headline}
+    client: {workload: {driver: client}, beside: raw}
+
+cells:
+  # Sync producers go first: their many requests finish warming a JVM.
+  - id: d
+    title: (d) 16 sync producers
+    workload: {producer: sync, producers: 16, properties: {linger.ms: 0}}
+
+  - id: a
+    title: (a) 100 B, 6 partitions, large batches
+
+  - id: f
+    title: (f) latency at half of Kafka's peak
+    rate-from: {cell: a, target: kafka, share: 0.5}
+
+  # Segments as small as `retain` gives 100 partitions would have a broker roll dozens a second.
+  - id: b
+    title: (b) 1 KiB, 100 partitions
+    workload: {record-size: 1KiB, partitions: 100, topic-settings: {segment.bytes: 33554432}}
+
+  - id: c
+    title: (c) keyed, 50 producers, 100 partitions
+    workload: {keys: uniform, producers: 50, partitions: 100, topic-settings: {segment.bytes: 33554432}}
+
+  - id: e
+    title: (e) consuming a backlog
+    workload: {backlog: 1200MB}
+
+adjust:
+  # The client driver takes longer to write a backlog, and to read it.
+  e-*-client: {workload: {backlog: 400MB}}
+  a-1-raw: {for: {kafka: {heap-search: [128MiB, 160MiB, 192MiB, 256MiB, 384MiB, 512MiB, 768MiB]}}}
+
+quick-cells: ["*-raw", a]

@@ -1,0 +1,338 @@
+package study
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/bench/manifest"
+	"github.com/millrace/millrace/bench/report"
+	"github.com/millrace/millrace/bench/result"
+	"github.com/millrace/millrace/bench/runner"
+	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/units"
+	"github.com/millrace/millrace/experiments/target"
+)
+
+const (
+	// diskReserve is the free space wanted beyond the largest run's data.
+	diskReserve = 1e9
+	resumedNote = "The experiment was interrupted and resumed, so its targets were started again on the way, and some runs are far apart in time."
+)
+
+// Options say where a plan runs.
+type Options struct {
+	Dir string // an existing folder for the results, from Prepare
+	// DataDir is an existing folder on the disk to measure. Empty means one inside Dir.
+	DataDir string
+	Lab     Lab
+	// LabID is any text that differs between labs. A resumption refuses another.
+	LabID    string
+	Progress io.Writer
+	// Live says that Progress is a terminal. Otherwise a short run gets one line.
+	Live bool
+}
+
+// Outcome is what became of a plan, in this sitting and earlier ones.
+type Outcome struct {
+	Stored   bool // the folder holds a manifest, from which a report can be built
+	Finished bool // nothing is left to resume
+	// Problems name each run that failed, or whose audit found faults that its cell gives no reason for.
+	Problems []string
+}
+
+// session is one sitting of an experiment.
+type session struct {
+	Options
+	plan     *Plan
+	manifest *manifest.Manifest
+	up       map[string]*standing // by target
+	step     string               // where the experiment is, for progress
+}
+
+// Run checks that the plan can run, and carries out what the folder does not
+// hold yet. A run that fails is kept, and the rest go on. When Run returns, every
+// target has been stopped and its data deleted. The error is why it ended early.
+func (p *Plan) Run(ctx context.Context, options Options) (Outcome, error) {
+	held, err := lock(options.Dir)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer func() { _ = held.Close() }()
+	m, resumed, err := p.open(options.Dir, options.LabID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	s := &session{Options: options, plan: p, manifest: m, up: map[string]*standing{}}
+	if !unfinished(m, "") {
+		s.say("Every run is already in %s.", s.Dir)
+		return s.outcome(), nil
+	}
+	if err := s.makeDataDir(resumed); err != nil {
+		return Outcome{}, err
+	}
+	defer func() { _ = os.RemoveAll(s.DataDir) }()
+
+	s.say("%s.", p.Summary())
+	if err := s.check(ctx); err != nil {
+		return Outcome{}, err
+	}
+	if resumed {
+		s.say("Resuming %s.", s.Dir)
+		if !slices.Contains(m.Notes, resumedNote) {
+			m.Notes = append(m.Notes, resumedNote)
+		}
+	} else {
+		s.say("Measuring the ceilings.")
+		if m.Ceilings, err = s.Lab.Ceilings(ctx, s.DataDir, p.choices.Quick); err != nil {
+			return Outcome{}, fmt.Errorf("measure the ceilings: %w", err)
+		}
+	}
+	if err := s.save(); err != nil {
+		return Outcome{}, err
+	}
+	err = s.runCells(ctx)
+	s.stopAll()
+	return s.outcome(), err
+}
+
+// makeDataDir points DataDir at a new folder, which is the session's to delete.
+func (s *session) makeDataDir(resumed bool) (err error) {
+	if s.DataDir != "" {
+		s.DataDir, err = os.MkdirTemp(s.DataDir, dataFolder+"-")
+		return err
+	}
+	s.DataDir = filepath.Join(s.Dir, dataFolder)
+	if resumed { // A sitting that was killed has left its data.
+		if err := os.RemoveAll(s.DataDir); err != nil {
+			return err
+		}
+	}
+	return os.Mkdir(s.DataDir, 0o777)
+}
+
+// check finds what would stop the experiment, before it has cost any time.
+func (s *session) check(ctx context.Context) error {
+	var checked []target.Spec
+	for _, cell := range s.plan.cells {
+		for _, v := range cell.Variants {
+			spec := v.Spec
+			if spec.Delay = cell.Delay; slices.ContainsFunc(checked, func(other target.Spec) bool { return reflect.DeepEqual(other, spec) }) {
+				continue
+			}
+			if err := s.Lab.Check(ctx, spec); err != nil {
+				return fmt.Errorf("target %s cannot run cell %s: %w", v.Target, cell.ID, err)
+			}
+			checked = append(checked, spec)
+		}
+	}
+	free, err := s.Lab.FreeBytes(s.DataDir)
+	if need := s.plan.DiskBytes() + diskReserve; err == nil && free > 0 && free < need {
+		return fmt.Errorf("the experiment needs %.1f GB of free disk in %s, which has %.1f GB; choose another with --data-dir",
+			float64(need)/1e9, filepath.Dir(s.DataDir), float64(free)/1e9)
+	}
+	return err
+}
+
+func (s *session) runCells(ctx context.Context) error {
+	cells, times := s.plan.cells, s.plan.times()
+	began, expected := time.Now(), time.Duration(0)
+	for i := range cells {
+		cell := &cells[i]
+		s.step = fmt.Sprintf("[%d/%d] %s", i+1, len(cells), cell.ID)
+		if unfinished(s.manifest, cell.ID) {
+			s.say("%s: %s (about %s left)", s.step, cell.describe(), Roughly(remaining(times[i:], expected, time.Since(began))))
+			if err := s.runCell(ctx, i); err != nil {
+				return err
+			}
+			expected += times[i]
+		}
+		// A heap search restarts its target, so it waits until no cell needs that any more.
+		if i+1 == len(cells) || cells[i+1].cluster() != cell.cluster() {
+			if err := s.searchHeaps(ctx, cells[:i+1]); err != nil {
+				return err
+			}
+			s.stopAll()
+		}
+	}
+	return nil
+}
+
+// remaining scales the estimates of what is left by how those so far turned
+// out, with a weight that keeps the first few cells from swinging it.
+func remaining(left []time.Duration, expected, took time.Duration) time.Duration {
+	const weight = 3 * time.Minute
+	var total time.Duration
+	for _, each := range left {
+		total += each
+	}
+	return time.Duration(float64(total) * float64(took+weight) / float64(expected+weight))
+}
+
+func (s *session) runCell(ctx context.Context, index int) error {
+	cell := &s.plan.cells[index]
+	if cell.Goal != nil {
+		return s.searchRates(ctx, index)
+	}
+	if cell.RateOf != nil {
+		if err := s.deriveRate(cell, &s.manifest.Cells[index]); err != nil {
+			s.say("  skipped: %v", err)
+			for i, run := range s.manifest.Runs {
+				if run.Cell == cell.ID && run.State == manifest.Pending {
+					s.manifest.Runs[i].State, s.manifest.Runs[i].Error = manifest.Skipped, err.Error()
+				}
+			}
+			return s.save()
+		}
+	}
+	if err := s.readyAll(ctx, index); err != nil {
+		return err
+	}
+	for i := range s.manifest.Runs {
+		run := &s.manifest.Runs[i]
+		if run.Cell != cell.ID || run.State != manifest.Pending {
+			continue
+		}
+		v := cell.variant(run.Target)
+		kept, err := s.keepRun(ctx, cell, v, v.Load, run.Folder, fmt.Sprintf("run %d of %d", run.Repeat, cell.Repeats))
+		if err != nil {
+			return err
+		}
+		if run.State, run.Error = manifest.Done, kept.failure; kept.failure != "" {
+			run.State = manifest.Failed
+		}
+		if err := s.save(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deriveRate gives every variant of cell the same rate, and records it in described.
+func (s *session) deriveRate(cell *Cell, described *manifest.Cell) error {
+	share := cell.RateOf
+	if described.Rate == 0 {
+		peak, _ := s.medianRun(share.Cell, share.Target)
+		if peak == 0 {
+			return fmt.Errorf("its rate comes from cell %s, of which no run on %s completed", share.Cell, share.Target)
+		}
+		described.Rate, described.RateFrom = math.Ceil(peak*share.Share), share.describe(s.title(share.Target))
+	}
+	for i := range cell.Variants {
+		cell.Variants[i].Load = cell.Variants[i].Load.AtRate(described.Rate)
+	}
+	return nil
+}
+
+// medianRun returns the median rate of a cell's completed runs on a target, or
+// 0 if it has none, and the folder of the run that is nearest to it.
+func (s *session) medianRun(cell, targetID string) (median float64, folder string) {
+	var rates []float64
+	var folders []string
+	for _, run := range s.manifest.Runs {
+		if run.Cell == cell && run.Target == targetID && run.State == manifest.Done {
+			if measured := s.stored(run.Folder); measured != nil {
+				rates, folders = append(rates, rateOf(measured)), append(folders, run.Folder)
+			}
+		}
+	}
+	if len(rates) == 0 {
+		return 0, ""
+	}
+	median = stats.MedianOf(rates).Median
+	nearest := slices.MinFunc(rates, func(a, b float64) int { return cmp.Compare(math.Abs(a-median), math.Abs(b-median)) })
+	return median, folders[slices.Index(rates, nearest)]
+}
+
+// rateOf returns the records a second that a run is known by.
+func rateOf(measured *result.Result) float64 {
+	if measured.Drain != nil {
+		return measured.Drain.RecordsPerSecond
+	}
+	return measured.Produce.RecordsPerSecond
+}
+
+// stored returns the result in a run's folder, or nil if it has none that can be read.
+func (s *session) stored(folder string) *result.Result {
+	if folder == "" {
+		return nil
+	}
+	measured, _ := report.Read(filepath.Join(s.Dir, folder))
+	return measured
+}
+
+func (s *session) outcome() Outcome {
+	outcome := Outcome{Stored: true, Finished: !unfinished(s.manifest, "")}
+	for _, run := range s.manifest.Runs {
+		problem := run.Error
+		if measured := s.stored(run.Folder); run.State == manifest.Done && measured != nil && !s.plan.cell(run.Cell).allows(measured) {
+			problem = report.Verdict(measured.Audit)
+		}
+		if problem != "" {
+			outcome.Problems = append(outcome.Problems, fmt.Sprintf("%s on %s, run %d: %s", run.Cell, run.Target, run.Repeat, problem))
+		}
+	}
+	for _, search := range s.manifest.Searches {
+		if search.Error != "" {
+			outcome.Problems = append(outcome.Problems, fmt.Sprintf("the search of %s on %s: %s", search.Cell, search.Target, search.Error))
+		}
+	}
+	return outcome
+}
+
+func (p *Plan) cell(id string) *Cell {
+	return &p.cells[slices.IndexFunc(p.cells, func(cell Cell) bool { return cell.ID == id })]
+}
+
+// allows reports whether a run's audit is what its cell may give. Under faults,
+// retries repeat and reorder records, and only acks=all promises to lose none.
+func (c *Cell) allows(measured *result.Result) bool {
+	audit := measured.Audit
+	if len(c.Faults) == 0 {
+		return audit.Clean
+	}
+	return audit.Corrupt == 0 && (audit.Lost == 0 || measured.Workload.Acks != string(clientprops.AcksAll))
+}
+
+func (s *session) title(targetID string) string {
+	targets := s.manifest.Targets
+	return targets[slices.IndexFunc(targets, func(t manifest.Target) bool { return t.ID == targetID })].Name()
+}
+
+func (s *session) save() error { return s.manifest.Write(s.Dir) }
+
+// say writes a line of progress. An experiment does not fail for want of it.
+func (s *session) say(format string, args ...any) {
+	_, _ = fmt.Fprintf(s.Progress, format+"\n", args...)
+}
+
+// figures says in a few words what a run measured.
+func figures(cell *Cell, measured *result.Result) string {
+	text := units.Rate(rateOf(measured)) + " records/s"
+	if latency := measured.Latency.EndToEnd; latency != nil && measured.Latency.Regime != result.Saturated && measured.Drain == nil {
+		text += ", p99 " + units.Microseconds(float64(latency.P99)) + " end to end"
+	} else if cell.Metric == manifest.Latency && measured.Latency.Regime == result.Saturated {
+		text += ", saturated"
+	}
+	if !measured.Audit.Clean || !measured.Audit.Complete || len(cell.Faults) > 0 {
+		text += "; " + report.Verdict(measured.Audit)
+	}
+	return text
+}
+
+// interrupted returns why ctx ended, or nil. It keeps news of a topic left on a running cluster.
+func interrupted(ctx context.Context, failure error) error {
+	if left, ok := errors.AsType[*runner.LeftoverError](failure); ok && ctx.Err() != nil {
+		return left
+	}
+	return context.Cause(ctx)
+}
