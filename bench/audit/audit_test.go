@@ -3,6 +3,8 @@ package audit
 import (
 	"bytes"
 	"compress/flate"
+	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -203,5 +205,72 @@ func TestAnIntactRecordCostsNoAllocation(t *testing.T) {
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations a record", allocations)
+	}
+}
+
+// Retention took ten offsets, but they held copies, so they explain no later gap.
+func TestRetentionDoesNotExcuseALaterLoss(t *testing.T) {
+	for name, lost := range map[string]int{"within": 50, "at the end": 99} {
+		h := newHistory(1, 100, seeded(1))
+		h.log = slices.Concat(h.log[:10], slices.Delete(slices.Clone(h.log), lost, lost+1))
+		if got := h.audit(10, len(h.log)); got.Lost != 1 || got.Unaudited != 10 || got.Clean {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestFailedRecordsInTheLogDoNotMakeUpForLostOnes(t *testing.T) {
+	h := newHistory(1, 10, seeded(1))
+	h.ledgers[0].Fail(0, 2)
+	h.log = append(h.log[:9], []byte(Marker))
+	if got := h.audit(0, 10); got != (Report{Sent: 10, Acknowledged: 9, Failed: 1, Consumed: 9, Lost: 1, Complete: true}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestARestampedValueIsBoundToItsKey(t *testing.T) {
+	value, key := bytes.Repeat([]byte{7}, 60), []byte("key-1")
+	sum := BodySum(value) ^ KeySum(key)
+	for sequence := range int64(3) {
+		Restamp(value, sum, 2, Stamp{Sequence: sequence, Due: -1})
+		if got, intact := read(key, value, 2); !intact || got != (Stamp{Sequence: sequence, Due: -1}) {
+			t.Errorf("read %+v, intact %v", got, intact)
+		}
+	}
+	for _, other := range []string{"", "key-2", "key-", "key-1\x00"} {
+		if _, intact := read([]byte(other), value, 2); intact {
+			t.Errorf("accepted with the key %q", other)
+		}
+	}
+}
+
+func TestAnAuditIsTheSameAfterJSON(t *testing.T) {
+	random := seeded(3)
+	h, checker := newHistory(3, 500, random), NewChecker(0, 3)
+	for offset, value := range h.log {
+		switch stamp, fault := Peek(value), random.IntN(20); {
+		case offset < 30 || fault == 0:
+		case fault == 1:
+			h.ledgers[stamp.Producer].Fail(0, stamp.Sequence)
+		default:
+			checker.Check(value, int64(offset), 30)
+		}
+	}
+	checker.Finish(30, 490)
+	type accounts struct {
+		Ledgers  []*Ledger
+		Checkers []*Checker
+	}
+	encoded, err := json.Marshal(accounts{h.ledgers, []*Checker{checker}})
+	var sent accounts
+	if err = errors.Join(err, json.Unmarshal(encoded, &sent)); err != nil {
+		t.Fatal(err)
+	}
+	want := Tally(h.ledgers, []*Checker{checker}, true)
+	if got := Tally(sent.Ledgers, sent.Checkers, true); got != want || want.Lost == 0 || want.Failed == 0 {
+		t.Errorf("\n got %+v\nwant %+v", got, want)
+	}
+	if Fit(sent.Ledgers, sent.Checkers, 1) != nil || Fit(sent.Ledgers[:2], sent.Checkers, 1) == nil || Fit(sent.Ledgers, nil, 2) == nil {
+		t.Error("Fit misjudges the accounts")
 	}
 }

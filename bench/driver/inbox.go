@@ -23,7 +23,8 @@ type Inbox struct {
 	run    Run
 	tracks []*track // the group's, by lane
 	totals ConsumerTotals
-	read   atomic.Int64
+
+	read, redelivered atomic.Int64 // for Sample
 
 	// These hold from Begin to End.
 	track    *track
@@ -92,6 +93,7 @@ func (in *Inbox) End() {
 		in.totals.ReadInWindow += in.count
 	}
 	in.read.Add(in.count)
+	in.redelivered.Store(in.totals.Redelivered)
 	in.track.position.Store(in.track.checker.Position())
 	in.track.mutex.Unlock()
 }

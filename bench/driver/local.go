@@ -214,6 +214,7 @@ func (c *localClients) Sample(context.Context) (Sample, error) {
 	}
 	for _, consumer := range c.consumers {
 		sample.Consumed += consumer.in.read.Load()
+		sample.Redelivered += consumer.in.redelivered.Load()
 	}
 	process := Process{Host: c.host, Producers: len(c.producers), Consumers: len(c.consumers), CPU: machine.OwnCPU(), RSSBytes: ownRSS()}
 	if busy, known := machine.BusyCPU(); known {

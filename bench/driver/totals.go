@@ -12,6 +12,7 @@ import (
 type Sample struct {
 	Succeeded, Failed int64 // records, with the backlog's
 	Consumed          int64 // over all groups
+	Redelivered       int64 // apart from Consumed
 	Sending           int   // producers whose Fill or Send has been asked for and has not returned
 	Failure           string
 	Processes         []Process // always in the same order
@@ -31,6 +32,7 @@ func (s *Sample) Add(other Sample) {
 	s.Succeeded += other.Succeeded
 	s.Failed += other.Failed
 	s.Consumed += other.Consumed
+	s.Redelivered += other.Redelivered
 	s.Sending += other.Sending
 	s.Failure = cmp.Or(s.Failure, other.Failure)
 	s.Processes = append(s.Processes, other.Processes...)

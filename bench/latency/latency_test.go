@@ -2,6 +2,7 @@ package latency
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 	"time"
 
@@ -50,5 +51,34 @@ func TestTheLogReadsBack(t *testing.T) {
 	}
 	if !read.Equals(histogram.counts()) || read.StartTimeMs() != start.UnixMilli() || read.EndTimeMs() != start.UnixMilli()+10_000 {
 		t.Errorf("read %d values from %d to %d ms", read.TotalCount(), read.StartTimeMs(), read.EndTimeMs())
+	}
+}
+
+func TestAHistogramSurvivesEveryFormAtAnySize(t *testing.T) {
+	for _, count := range []int64{1, maxListed, 3 * maxListed} {
+		h, merged, decoded := New(), New(), New()
+		for i := range count {
+			h.Record(time.Duration(i*i) * time.Microsecond)
+		}
+		merged.Merge(h)
+		text, err := h.MarshalText()
+		var log bytes.Buffer
+		if err = errors.Join(err, decoded.UnmarshalText(text), h.WriteLog(&log, time.Now(), time.Second)); err != nil {
+			t.Fatal(err)
+		}
+		read, err := ReadLog(&log)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, other := range []*Histogram{merged, decoded, read} {
+			if other.Count() != count || *other.Summary() != *h.Summary() {
+				t.Errorf("%+v became %+v", h.Summary(), other.Summary())
+			}
+		}
+	}
+	for _, damaged := range []string{"", "0.000,1.000,0.001,HISTnothing\n"} {
+		if _, err := ReadLog(bytes.NewBufferString(damaged)); err == nil {
+			t.Errorf("read %q", damaged)
+		}
 	}
 }

@@ -127,13 +127,15 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-// anonymous returns an error's text without hosts and paths.
-func (r *run) anonymous(text string) string {
+func (r *run) anonymous(text string) string { return Anonymous(text, r.topics.hosts...) }
+
+// Anonymous returns an error's text without IP addresses, absolute paths and the given host names.
+func Anonymous(text string, hosts ...string) string {
 	if text == "" {
 		return ""
 	}
 	text = ipAddress.ReplaceAllString(text, "HOST")
-	for _, host := range r.topics.hosts {
+	for _, host := range hosts {
 		if host != "" {
 			text = regexp.MustCompile(`\b`+regexp.QuoteMeta(host)+`\b`).ReplaceAllString(text, "HOST")
 		}

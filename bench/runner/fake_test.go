@@ -54,34 +54,53 @@ func onEach[Request kmsg.Request](cluster *kfake.Cluster, key kmsg.Key, see func
 	})
 }
 
-// tamper makes the broker store what change returns in place of each batch's
-// values, under a valid checksum, and acknowledge the batch as usual.
+// tamper is rewrite for records without keys.
 func tamper(t *testing.T, cluster *kfake.Cluster, change func(values [][]byte) [][]byte) {
+	rewrite(t, cluster, func(_ [16]byte, _ int32, records []kmsg.Record) (changed []kmsg.Record) {
+		var values [][]byte
+		for _, record := range records {
+			values = append(values, record.Value)
+		}
+		for _, value := range change(values) {
+			changed = append(changed, kmsg.Record{Value: value})
+		}
+		return changed
+	})
+}
+
+// rewrite makes the broker store what change returns in place of each batch's
+// records, under a valid checksum, and acknowledge the batch as usual.
+func rewrite(t *testing.T, cluster *kfake.Cluster, change func(topic [16]byte, partition int32, records []kmsg.Record) []kmsg.Record) {
 	onEach(cluster, kmsg.Produce, func(request *kmsg.ProduceRequest) {
-		for i := range request.Topics[0].Partitions {
-			partition := &request.Topics[0].Partitions[i]
-			var batch kmsg.RecordBatch
-			if err := batch.ReadFrom(partition.Records); err != nil {
-				t.Error(err)
-			}
-			var values [][]byte
-			for rest := batch.Records; len(rest) > 0; {
-				length, size := binary.Varint(rest)
-				var record kmsg.Record
-				if err := record.ReadFrom(rest[:size+int(length)]); err != nil {
+		for _, topic := range request.Topics {
+			for i := range topic.Partitions {
+				partition := &topic.Partitions[i]
+				var batch kmsg.RecordBatch
+				if err := batch.ReadFrom(partition.Records); err != nil {
 					t.Error(err)
 				}
-				values, rest = append(values, record.Value), rest[size+int(length):]
+				partition.Records = encodeBatch(batch, change(topic.TopicID, partition.Partition, decodeRecords(t, batch.Records)))
 			}
-			partition.Records = encodeBatch(batch, change(values))
 		}
 	})
 }
 
-func encodeBatch(batch kmsg.RecordBatch, values [][]byte) []byte {
-	batch.Records, batch.NumRecords, batch.LastOffsetDelta = nil, int32(len(values)), int32(len(values)-1)
-	for i, value := range values {
-		record := kmsg.Record{OffsetDelta: int32(i), Value: value}
+func decodeRecords(t *testing.T, rest []byte) (records []kmsg.Record) {
+	for len(rest) > 0 {
+		length, size := binary.Varint(rest)
+		var record kmsg.Record
+		if err := record.ReadFrom(rest[:size+int(length)]); err != nil {
+			t.Error(err)
+		}
+		records, rest = append(records, record), rest[size+int(length):]
+	}
+	return records
+}
+
+func encodeBatch(batch kmsg.RecordBatch, records []kmsg.Record) []byte {
+	batch.Records, batch.NumRecords, batch.LastOffsetDelta = nil, int32(len(records)), int32(len(records)-1)
+	for i, given := range records {
+		record := kmsg.Record{OffsetDelta: int32(i), Key: given.Key, Value: given.Value}
 		record.Length = int32(len(record.AppendTo(nil)) - 1)
 		batch.Records = record.AppendTo(batch.Records)
 	}

@@ -2,12 +2,12 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/millrace/millrace/bench/ceilings"
 	"github.com/millrace/millrace/bench/clientdriver"
 	"github.com/millrace/millrace/bench/driver"
+	"github.com/millrace/millrace/bench/rawdriver"
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/workload"
 )
@@ -93,7 +93,7 @@ type Progress struct {
 // DriverFor returns the driver that a valid workload names, or why that driver cannot run it.
 func DriverFor(load *workload.Workload) (driver.Driver, error) {
 	if load.Driver == workload.RawDriver {
-		return nil, fmt.Errorf("the %s driver is not in this build", load.Driver)
+		return rawdriver.Driver{}, rawdriver.Check(load)
 	}
 	return clientdriver.Driver{}, nil
 }
