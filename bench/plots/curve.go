@@ -25,13 +25,13 @@ type CurvePoint struct {
 	Saturated bool
 }
 
-// RateLatency draws each curve's p99 and p50, and a line at the p99 target.
+// RateLatency draws each curve's p99 and p50, and a line at the p99 target unless that is 0.
 // Saturated runs are crosses that no line joins.
 func RateLatency(title string, captions []string, targetMicroseconds float64, curves ...Curve) *Figure {
 	figure := newFigure(title, captions, "Records a second asked for", "Latency (log scale)")
 	figure.addGrid()
 	level := func(microseconds float64) float64 { return math.Log10(max(microseconds, 1)) }
-	least, most, fastest := level(targetMicroseconds), level(targetMicroseconds), 0.0
+	least, most, fastest := math.Inf(1), math.Inf(-1), 0.0
 	cross := draw.GlyphStyle{Color: muted, Radius: 3, Shape: draw.CrossGlyph{}}
 	var anySaturated bool
 	for n, curve := range curves {
@@ -59,12 +59,18 @@ func RateLatency(title string, captions []string, targetMicroseconds float64, cu
 	}
 	x := figure.plot.X
 	linearAxis(&x, fastest*1.02, units.Short)
-	target := &plotter.Line{
-		XYs:       plotter.XYs{{Y: level(targetMicroseconds)}, {X: x.Max, Y: level(targetMicroseconds)}},
-		LineStyle: draw.LineStyle{Color: ink, Width: 0.8, Dashes: []vg.Length{4, 2}},
+	if targetMicroseconds > 0 {
+		target := &plotter.Line{
+			XYs:       plotter.XYs{{Y: level(targetMicroseconds)}, {X: x.Max, Y: level(targetMicroseconds)}},
+			LineStyle: draw.LineStyle{Color: ink, Width: 0.8, Dashes: []vg.Length{4, 2}},
+		}
+		figure.plot.Add(target)
+		figure.legend = append(figure.legend, legendEntry{"p99 target, " + units.Microseconds(targetMicroseconds), target})
+		least, most = min(least, level(targetMicroseconds)), max(most, level(targetMicroseconds))
 	}
-	figure.plot.Add(target)
-	figure.legend = append(figure.legend, legendEntry{"p99 target, " + units.Microseconds(targetMicroseconds), target})
+	if least > most {
+		least, most = 0, 3
+	}
 	figure.plot.X = x
 	latencyAxis(&figure.plot.Y, least-0.02, most)
 	return figure

@@ -54,8 +54,13 @@ func TestScantDataStillDraws(t *testing.T) {
 		"one record":        Histogram(captions, Latencies{"a", histogramOf(1)}),
 		"empty percentiles": Percentiles(captions, Latencies{"a", histogramOf()}),
 		"one percentile":    Percentiles(captions, Latencies{"a", histogramOf(time.Hour)}),
-		"no timeline":       Throughput(captions, 0),
-		"zero throughput":   Throughput(captions, 1, Rates{"a", []result.Point{{Seconds: 0.5}}}),
+		"no timeline":       Throughput(captions, 0, nil),
+		"zero throughput":   Throughput(captions, 1, []Event{{"late", 9}}, Rates{"a", []result.Point{{Seconds: 0.5}}}),
+		"no rows":           Rows(Chart{Captions: captions, Scale: Ratios}),
+		"no latencies":      Rows(Chart{Captions: captions, Scale: Microseconds, Rows: []Row{{Name: "a"}}}),
+		"a vast interval":   Rows(Chart{Captions: captions, Scale: Ratios, Rows: []Row{{Marks: []Mark{{0, 2, 1e-300, 1e300}}}}}),
+		"no curve":          RateLatency("t", captions, 0),
+		"all saturated":     RateLatency("t", captions, 1000, Curve{"a", []CurvePoint{{10, 5, 9, true}}}),
 		"no bars":           Compare("t", captions, Bar{"mark", 1}),
 	} {
 		svg, err := figure.SVG()

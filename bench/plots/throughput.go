@@ -3,6 +3,7 @@ package plots
 import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/millrace/millrace/bench/result"
@@ -15,15 +16,27 @@ type Rates struct {
 	Points []result.Point
 }
 
-// Throughput draws rates against time, from zero, with the warm-up shaded.
+// Event is a moment on a timeline.
+type Event struct {
+	Name    string
+	Seconds float64
+}
+
+// Throughput draws rates against time, from zero, with the warm-up shaded and a line at each event.
 // Each point is a mean over an interval, and is drawn as that step.
-func Throughput(captions []string, warmupSeconds float64, series ...Rates) *Figure {
+func Throughput(captions []string, warmupSeconds float64, events []Event, series ...Rates) *Figure {
 	figure := newFigure("Throughput over time", captions, "Time (s)", "Records a second")
 	end, highest := warmupSeconds, 0.0
 	for _, one := range series {
 		for _, point := range one.Points {
 			end, highest = max(end, point.Seconds), max(highest, point.RecordsPerSecond)
 		}
+	}
+	for _, event := range events {
+		end = max(end, event.Seconds)
+	}
+	if len(events) > 0 {
+		highest *= 1.15 // room for their names
 	}
 	x, y := figure.plot.X, figure.plot.Y
 	linearAxis(&x, end, units.Short)
@@ -46,6 +59,18 @@ func Throughput(captions []string, warmupSeconds float64, series ...Rates) *Figu
 		if len(steps) > 0 {
 			figure.addLine(n, one.Name, steps).Width = 1
 		}
+	}
+	for i, event := range events {
+		const levels = 3 // so that the names of close events do not overlap
+		lettering := style(8, ink)
+		name := &plotter.Labels{XYs: plotter.XYs{{X: event.Seconds, Y: y.Max}}, Labels: []string{clip(event.Name, maxNoteRunes)}}
+		if name.Offset = (vg.Point{X: 3, Y: -9 * vg.Length(1+i%levels)}); event.Seconds > x.Max*0.7 {
+			lettering.XAlign, name.Offset.X = draw.XRight, -3
+		}
+		name.TextStyle = []draw.TextStyle{lettering}
+		figure.plot.Add(&plotter.Line{
+			XYs: plotter.XYs{{X: event.Seconds}, {X: event.Seconds, Y: y.Max}}, LineStyle: draw.LineStyle{Color: ink, Width: 0.7, Dashes: dashes[2]},
+		}, name)
 	}
 	if warmupSeconds > 0 {
 		figure.legend = append(figure.legend, legendEntry{"warm-up, not measured", warmup})

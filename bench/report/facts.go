@@ -1,5 +1,5 @@
-// Package report presents a result: as text, and as a run folder with plots
-// and a web page.
+// Package report presents runs and experiments: as text, and as folders with
+// plots, CSV, Markdown and a web page. What users named stays text in each.
 //
 // It is internal to Millrace and not offered as API.
 package report
@@ -22,44 +22,71 @@ type Fact struct{ Label, Text string }
 // Load says in one line what was asked of the broker.
 func Load(r *result.Result) string {
 	load := r.Workload
-	pace := "flat out"
-	if load.Rate > 0 {
-		pace = "at " + units.Rate(load.Rate) + " records/s"
-	}
 	replicas := units.Plural(load.Replicas, "replica")
 	if r.Broker.Brokers > 1 {
 		replicas += " on " + units.Plural(r.Broker.Brokers, "broker")
 	}
-	return fmt.Sprintf("%s, acks=%s, %s, %s-byte records, %s × %s, %s",
-		units.Plural(load.Producers, load.Producer+" producer"), load.Acks, pace, units.Count(int64(load.RecordSize)),
-		units.Plural(load.Partitions, "partition"), replicas, units.Plural(load.Consumers, "consumer"))
+	size, partitions, consumers := units.Count(int64(load.RecordSize))+"-byte records", units.Plural(load.Partitions, "partition"), units.Plural(load.Consumers, "consumer")
+	if load.MeanRecordSize > 0 && load.MeanRecordSize != float64(load.RecordSize) {
+		size = fmt.Sprintf("records of %s bytes on average", units.Count(int64(load.MeanRecordSize+0.5)))
+	}
+	if load.Keys != "" && load.Keys != "none" {
+		size += " (keys: " + load.Keys + ")"
+	}
+	if load.Topics > 1 {
+		partitions = units.Plural(load.Topics, "topic") + " × " + partitions
+	}
+	if load.Groups > 1 {
+		consumers = units.Plural(load.Groups, "group") + " of " + consumers
+	}
+	if load.BacklogBytes > 0 {
+		consumers += fmt.Sprintf(", a backlog of %s MB", units.Short(float64(load.BacklogBytes)/1e6))
+	}
+	return fmt.Sprintf("%s, acks=%s, %s, %s, %s × %s, %s", units.Plural(load.Producers, load.Producer+" producer"), load.Acks, pace(load), size, partitions, replicas, consumers)
+}
+
+func pace(load result.Workload) string {
+	if load.Rate > 0 {
+		return "at " + units.Rate(load.Rate) + " records/s"
+	}
+	return "flat out"
+}
+
+func changes(modified bool) string {
+	if modified {
+		return ", with changes"
+	}
+	return ""
 }
 
 func facts(r *result.Result) []Fact {
-	list := []Fact{
-		{"Produced", fmt.Sprintf("%s records/s %s (%.1f MB/s of payload, %s a batch), over %.4g s",
-			units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis, r.Produce.PayloadMBPerSecond,
-			units.Plural(int(r.Produce.RecordsPerBatch+0.5), "record"), r.MeasuredSeconds)},
-		{"Durability", r.Durability},
-		{"Consumed", consumed(r.Consume)},
-		{"Audit", Verdict(r.Audit) + ": " + auditCounts(r.Audit)},
-		{"Client", ClientSettings(r)},
+	return present(
+		Fact{"Backlog", backlog(r.Drain)}, Fact{"Produced", produced(r)}, Fact{"Durability", r.Durability}, Fact{"Consumed", consumed(r.Consume)},
+		Fact{"Audit", Verdict(r.Audit) + ": " + auditCounts(r.Audit) + auditBasis(r)}, Fact{"Events", events(r)},
+		Fact{"Client", ClientSettings(r)}, Fact{"Replication", replication(r)}, Fact{"Client cost", clientCost(&r.Client)},
+		Fact{"Broker cost", brokerCost(&r.Broker)}, Fact{"Broker disk", brokerDisk(r)}, Fact{"Bottleneck", bottleneck(r.Limit)},
+	)
+}
+
+// present leaves out the facts that have no text.
+func present(facts ...Fact) []Fact {
+	return slices.DeleteFunc(facts, func(fact Fact) bool { return fact.Text == "" })
+}
+
+func produced(r *result.Result) string {
+	if onlyDrains(r) {
+		return ""
 	}
-	for _, fact := range []Fact{
-		{"Replication", replication(r)}, {"Client cost", cpu(r.Client.CPU)}, {"Broker cost", brokerCost(&r.Broker)}, {"Broker disk", brokerDisk(r)},
-	} {
-		if fact.Text != "" {
-			list = append(list, fact)
-		}
-	}
-	return list
+	return fmt.Sprintf("%s records/s %s (%.1f MB/s of payload, %s a batch), over %.4g s",
+		units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis, r.Produce.PayloadMBPerSecond,
+		units.Plural(int(r.Produce.RecordsPerBatch+0.5), "record"), r.MeasuredSeconds)
 }
 
 func consumed(consume result.Consume) string {
 	if consume.RecordsPerSecond == nil {
 		return "no consumer ran; the audit read the topic afterwards"
 	}
-	if consume.KeptUp == nil {
+	if consume.KeptUp == nil || consume.LagRecords == nil {
 		return units.Rate(*consume.RecordsPerSecond) + " records/s"
 	}
 	pace := "fell behind"
@@ -98,6 +125,9 @@ func auditCounts(report audit.Report) string {
 // ClientSettings lists the properties that shape a producer's load.
 func ClientSettings(r *result.Result) string {
 	var settings []string
+	if r.Client.Driver == "raw" {
+		settings = []string{"raw driver (batches encoded ahead):"}
+	}
 	for _, name := range []string{"batch.size", "linger.ms", "max.in.flight.requests.per.connection", "compression.type", "enable.idempotence"} {
 		settings = append(settings, name+"="+r.Client.Properties[name])
 	}
@@ -219,12 +249,18 @@ func Warnings(r *result.Result) []string {
 	warn(completed && r.Workload.Rate > 0 && r.Latency.Regime == result.Saturated, "The rate of %s records/s was not held.", units.Rate(r.Workload.Rate))
 	warn(completed && r.Produce.Unsent > 0, "%s records were due but never sent, so the latencies are lower bounds.", units.Count(r.Produce.Unsent))
 	warn(r.Replication.Elections != nil && *r.Replication.Elections > 0, "Leaders were elected during the run, so its figures include the pauses.")
+	for _, event := range r.Events {
+		warn(event.Error != "", "The event %q failed: %s.", event.Name, event.Error)
+	}
 	warn(r.Build.Race, "This build has the race detector, which makes it many times slower.")
 	return warnings
 }
 
 // Setting says what a figure is not.
 func Setting(r *result.Result) string {
+	if hosts := hostNames(r.Ceilings); len(hosts) > 1 {
+		return "Brokers and clients ran on the hosts " + strings.Join(hosts, ", ") + ". Whether those are separate machines is as the hosts file has it."
+	}
 	if r.Broker.Loopback {
 		who := "Broker"
 		if r.Broker.Brokers > 1 {
@@ -237,22 +273,14 @@ func Setting(r *result.Result) string {
 
 // Provenance says when, where and from what source a result was made.
 func Provenance(r *result.Result) []Fact {
-	host, build := r.Machine, r.Build
-	commit := build.Commit
-	if build.Modified {
-		commit += ", with changes"
-	}
+	build := r.Build
 	list := []Fact{
 		{"Started", r.StartedAt.Format("2006-01-02 15:04:05 MST")},
-		{"Machine", strings.TrimPrefix(fmt.Sprintf("%s, %s, %.1f GiB, %s %s on %s",
-			host.CPU, units.Plural(host.Cores, "core"), float64(host.MemoryBytes)/(1<<30), host.OS, host.Kernel, host.Arch), ", ")},
-		{"Commit", commit},
+		{"Machine", describeMachine(r.Machine)},
+		{"Commit", build.Commit + changes(build.Modified)},
 		{"Versions", fmt.Sprintf("%s, franz-go %s", build.Go, build.FranzGo)},
 	}
-	if r.Broker.FileSystem != "" {
-		list = append(list, Fact{"File system", r.Broker.FileSystem})
-	}
-	return list
+	return present(slices.Concat(list, hostFacts(r.Ceilings), []Fact{{"Java", java(r.Broker.Java)}, {"File system", r.Broker.FileSystem}})...)
 }
 
 func settingList(settings map[string]string) string {

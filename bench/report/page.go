@@ -6,10 +6,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
-	"os"
 	"path/filepath"
 
 	"github.com/millrace/millrace/bench/plots"
+	"github.com/millrace/millrace/bench/stored"
 )
 
 // PageFile is the name of a folder's web page.
@@ -21,7 +21,15 @@ type Page struct {
 	Subtitle string
 	Lead     string // the conclusion
 	Warnings []string
+	Opening  *Opening
 	Sections []Section
+}
+
+// Opening is what stands with the conclusion on a page's first screen.
+type Opening struct {
+	Image      *Image
+	Conditions []Fact
+	Caveats    []string // what the figures are not
 }
 
 // Section is shown in the order of its fields. Any may be empty.
@@ -38,6 +46,7 @@ type Section struct {
 type Image struct {
 	Title  string
 	Source template.URL
+	File   string // the SVG's name in its folder
 }
 
 //go:embed page.html
@@ -69,9 +78,9 @@ func WriteFigure(dir, name string, figure *plots.Figure) (Image, error) {
 	}
 	// As an image an SVG can run no script, whatever its text.
 	source := template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(vector))
-	return Image{figure.Title, source}, writeFile(dir, name+".png", raster)
+	return Image{figure.Title, source, name + ".svg"}, writeFile(dir, name+".png", raster)
 }
 
 func writeFile(dir, name string, content []byte) error {
-	return os.WriteFile(filepath.Join(dir, name), content, 0o666)
+	return stored.Replace(filepath.Join(dir, name), content)
 }

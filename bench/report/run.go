@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/millrace/millrace/bench/plots"
@@ -18,6 +19,12 @@ func WriteRun(dir string, r *result.Result) error {
 }
 
 func drawRun(dir string, r *result.Result) (err error) {
+	if err := writeFile(dir, timelineFile, timelineCSV(r)); err != nil {
+		return err
+	}
+	if err := writeFile(dir, percentilesFile, percentilesCSV(r)); err != nil {
+		return err
+	}
 	images := map[string]Image{}
 	for name, figure := range figures(r) {
 		if images[name], err = WriteFigure(dir, name, figure); err != nil {
@@ -27,8 +34,10 @@ func drawRun(dir string, r *result.Result) (err error) {
 	return runPage(r, images).Write(dir)
 }
 
-// The figures' file names.
+// The files of a run's tables and figures.
 const (
+	timelineFile      = "throughput.csv"
+	percentilesFile   = "latency-percentiles.csv"
 	histogramFigure   = "latency-histogram"
 	percentilesFigure = "latency-percentiles"
 	throughputFigure  = "throughput"
@@ -36,7 +45,7 @@ const (
 
 // figures carry their conditions in captions, because a picture gets copied without its page.
 func figures(r *result.Result) map[string]*plots.Figure {
-	outcome := fmt.Sprintf("%s records/s %s. Durability: %s. Audit: %s.", units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis, r.Durability, Verdict(r.Audit))
+	outcome := headline(r)
 	if r.Status != result.Completed {
 		outcome = "Run " + string(r.Status) + ". " + outcome
 	}
@@ -44,12 +53,32 @@ func figures(r *result.Result) map[string]*plots.Figure {
 	latencyCaptions := []string{captions[0], captions[1], Regime(r.Latency.Regime)}
 	latencies := []plots.Latencies{{Name: produceName(r), Histogram: r.Histograms.Produce}, {Name: endToEndName, Histogram: r.Histograms.EndToEnd}}
 	produced := "produced (" + string(r.Produce.Basis) + ")"
+	warmup := r.Workload.WarmupSeconds
+	if r.Drain != nil {
+		warmup = 0
+	}
+	var marks []plots.Event
+	for _, event := range r.Events {
+		marks = append(marks, plots.Event{Name: event.Name, Seconds: warmup + event.AtSeconds})
+	}
 	return map[string]*plots.Figure{
 		histogramFigure:   plots.Histogram(latencyCaptions, latencies...),
 		percentilesFigure: plots.Percentiles(latencyCaptions, latencies...),
-		throughputFigure: plots.Throughput(captions, r.Workload.WarmupSeconds,
+		throughputFigure: plots.Throughput(captions, warmup, marks,
 			plots.Rates{Name: produced, Points: r.Timeline.Produced}, plots.Rates{Name: "consumed", Points: r.Timeline.Consumed}),
 	}
+}
+
+func headline(r *result.Result) string {
+	text := fmt.Sprintf("%s records a second %s", units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis)
+	if r.Drain != nil {
+		text = units.Rate(r.Drain.RecordsPerSecond) + " records a second read from a backlog"
+	}
+	text += fmt.Sprintf(". Durability: %s. Audit: %s.", r.Durability, Verdict(r.Audit))
+	if r.Limit != nil {
+		text += " Bottleneck: " + withShare(r.Limit.Name, r.Limit.Share) + "."
+	}
+	return text
 }
 
 func runPage(r *result.Result, images map[string]Image) Page {
@@ -64,19 +93,19 @@ func runPage(r *result.Result, images map[string]Image) Page {
 	return Page{
 		Title:    r.Broker.Label,
 		Subtitle: Load(r),
-		Lead: fmt.Sprintf("%s records a second %s. Durability: %s. Audit: %s.",
-			units.Rate(r.Produce.RecordsPerSecond), r.Produce.Basis, r.Durability, Verdict(r.Audit)),
+		Lead:     headline(r),
 		Warnings: Warnings(r),
-		Sections: []Section{
-			{Facts: facts(r), Notes: []string{Setting(r)}},
-			{Heading: "Throughput", Images: []Image{images[throughputFigure]}},
-			{
-				Heading: "Latency", Table: latencyTable(r), Notes: []string{Regime(r.Latency.Regime)},
-				Images: []Image{images[percentilesFigure], images[histogramFigure]},
-			},
-			{Heading: "Conditions", Facts: settings},
-			{Heading: "Repeat this run", Code: replayCommand(r)},
-		},
+		Sections: slices.Concat(
+			[]Section{{Facts: facts(r), Notes: []string{Setting(r)}}, {Heading: "Throughput", Images: []Image{images[throughputFigure]}}},
+			withRows(
+				Section{
+					Heading: "Latency", Table: latencyTable(r), Notes: []string{Regime(r.Latency.Regime)},
+					Images: []Image{images[percentilesFigure], images[histogramFigure]},
+				},
+				Section{Heading: "Groups", Table: groupTable(r)}, Section{Heading: "Share of each ceiling", Table: shareTable(r.Limit)}, ceilingSection(r.Ceilings),
+			),
+			[]Section{{Heading: "Conditions", Facts: settings}, {Heading: "Repeat this run", Code: replayCommand(r)}},
+		),
 	}
 }
 

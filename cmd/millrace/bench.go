@@ -16,6 +16,7 @@ func newBenchCommand() *cobra.Command {
 	command := newGroupCommand("bench", "Measure Millrace, or any broker that speaks Kafka's protocol")
 	command.AddCommand(newBenchCeilingsCommand())
 	command.AddCommand(newBenchRunCommand())
+	command.AddCommand(newBenchCompareCommand(), newBenchReportCommand())
 	command.AddCommand(newBenchSinkCommand())
 	command.AddCommand(newBenchRelayCommand())
 	return command

@@ -1,0 +1,314 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace/millrace/bench/manifest"
+	"github.com/millrace/millrace/bench/units"
+)
+
+// conclude says in a few plain sentences what the experiment shows, against the subject as readily as for it.
+func (s *Summary) conclude() string {
+	var sentences []string
+	switch {
+	case s.Ratios != nil:
+		sentences = []string{s.pooledThroughput(), s.pooledCosts(), s.losses(true)}
+	case s.Kind == manifest.Acks:
+		sentences = []string{s.acksLosses(), s.acksCost()}
+	default:
+		sentences = []string{s.tally(), s.losses(false), s.faults()}
+	}
+	sentences = slices.DeleteFunc(append(sentences, s.searchAnswers()), func(sentence string) bool { return sentence == "" })
+	if len(sentences) == 0 {
+		sentences = []string{cmp.Or(s.extremes(), "There is no conclusion: no run gave a figure that counts.")}
+	}
+	text := strings.Join(sentences, " ")
+	switch {
+	case s.Quick && s.Partial:
+		return "From a quick and partial run: " + text
+	case s.Quick:
+		return "From a quick run: " + text
+	case s.Partial:
+		return "From a partial experiment: " + text
+	}
+	return text
+}
+
+func (s *Summary) pooledThroughput() string {
+	pooled := s.Ratios.Throughput
+	if pooled.Ratio == nil {
+		return ""
+	}
+	subject, baseline, _ := s.Sides()
+	noise := "95% interval " + Interval(pooled.Ratio)
+	switch {
+	case pooled.Low == nil:
+		noise = "too few runs to tell from noise"
+	case !pooled.Ratio.ExcludesOne():
+		noise += ", so within the noise"
+	}
+	over := "in one load"
+	if pooled.Cells > 1 {
+		over = fmt.Sprintf("on average over %d loads", pooled.Cells)
+	}
+	text := fmt.Sprintf("%s moved %s as many records a second as %s, %s (%s)", subject.Name(), Times(*pooled.Geomean), baseline.Name(), over, noise)
+	if beside := s.Ratios.Beside; beside.Ratio != nil {
+		text += fmt.Sprintf(", and %s through an ordinary client", Times(*beside.Geomean))
+	}
+	return text + "."
+}
+
+func (s *Summary) pooledCosts() string {
+	var parts []string
+	for _, cost := range []struct {
+		pooled Pooled
+		name   string
+	}{{s.Ratios.P99, "p99 latency at the same rate"}, {s.Ratios.BrokerCPU, "CPU a record"}, {s.Ratios.Memory, "memory"}} {
+		if ratio := cost.pooled.Ratio; ratio != nil {
+			text := Times(ratio.Value) + " the " + cost.name
+			if ratio.Low != nil && !ratio.ExcludesOne() {
+				text += " (within the noise)"
+			}
+			parts = append(parts, text)
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	subject, _, _ := s.Sides()
+	return fmt.Sprintf("%s had %s.", subject.Name(), and(parts))
+}
+
+func and(parts []string) string {
+	last := len(parts) - 1
+	if last == 0 {
+		return parts[0]
+	}
+	return strings.Join(parts[:last], ", ") + " and " + parts[last]
+}
+
+// losses names the cells in which the subject is worse, worst first, and those in which it gave no figure.
+// With unsettled it goes on to those in which it is behind by less than can be told from noise.
+func (s *Summary) losses(unsettled bool) string {
+	subject, baseline, _ := s.Sides()
+	type loss struct {
+		text   string
+		size   float64
+		called bool
+	}
+	var losses []loss
+	var failures []string
+	var compared bool
+	for _, cell := range s.Cells {
+		for _, figure := range cell.Figures() {
+			c := cell.Comparison(figure)
+			if compared = compared || c != nil && c.Ratio != nil; c != nil && c.Behind() {
+				losses = append(losses, loss{fmt.Sprintf("%s (%s %s)", s.Label(cell), Times(c.Value), figure.Name()), max(c.Value, 1/c.Value), c.Verdict == Worse})
+			}
+		}
+		over, under := cell.On(subject.ID), cell.On(baseline.ID)
+		if over != nil && under != nil && over.Counted == 0 && under.Counted > 0 && over.Runs[0].Outcome != NotRun {
+			failures = append(failures, fmt.Sprintf("%s (%s)", s.Label(cell), over.Runs[0].Outcome))
+		}
+	}
+	slices.SortStableFunc(losses, func(a, b loss) int { return cmp.Compare(b.size, a.size) })
+	var worse, behind, sentences []string
+	for _, one := range losses {
+		if one.called {
+			worse = append(worse, one.text)
+		} else if unsettled {
+			behind = append(behind, one.text)
+		}
+	}
+	say := func(items []string, opening string) {
+		if len(items) > 0 {
+			sentences = append(sentences, subject.Name()+opening+List(items)+".")
+		}
+	}
+	say(worse, " loses in: ")
+	say(failures, " gave no figure that counts in: ")
+	say(behind, " is behind, though not shown to be beyond the noise, in: ")
+	if unsettled && compared && len(sentences) == 0 {
+		return subject.Name() + " is behind in no load that was compared."
+	}
+	return strings.Join(sentences, " ")
+}
+
+func (s *Summary) tally() string {
+	verdicts, tested := map[Verdict]int{}, 0
+	for _, cell := range s.Cells {
+		for _, c := range cell.Comparisons {
+			if c.Verdict != "" && c.Ratio != nil {
+				verdicts[c.Verdict]++
+				tested++
+			}
+		}
+	}
+	subject, baseline, _ := s.Sides()
+	switch {
+	case tested == 0:
+		return s.extremes()
+	case verdicts[Unknown] == tested:
+		return fmt.Sprintf("There are too few runs to tell %s from %s. %s", subject.Name(), baseline.Name(), s.extremes())
+	case verdicts[Better]+verdicts[Worse] == 0:
+		return fmt.Sprintf("No difference between %s and %s was shown in %s.", subject.Name(), baseline.Name(), units.Plural(tested, "figure"))
+	}
+	return fmt.Sprintf("Against %s, %s is better in %d of %s and worse in %d.", baseline.Name(), subject.Name(), verdicts[Better], units.Plural(tested, "figure"), verdicts[Worse])
+}
+
+// extremes gives the range of each figure that cells are run for. It ranks, and calls no difference.
+func (s *Summary) extremes() string {
+	var sentences []string
+	for _, figure := range []Figure{Throughput, Drain, P99, ProduceP99} {
+		var least, most float64
+		var leastWhere, mostWhere string
+		for _, cell := range s.Cells {
+			for _, group := range cell.Groups {
+				value, where := group.Value(figure), s.Label(cell)+" on "+s.TargetName(group.Target)
+				if value <= 0 || !slices.Contains(cell.Figures(), figure) {
+					continue
+				}
+				if least == 0 || value < least {
+					least, leastWhere = value, where
+				}
+				if value > most {
+					most, mostWhere = value, where
+				}
+			}
+		}
+		switch {
+		case most == 0:
+		case leastWhere == mostWhere:
+			sentences = append(sentences, fmt.Sprintf("Measured %s: %s (%s).", figure.Name(), figure.Format(most), mostWhere))
+		default:
+			sentences = append(sentences, fmt.Sprintf("Measured %s ranged from %s (%s) to %s (%s).",
+				figure.Name(), figure.Format(least), leastWhere, figure.Format(most), mostWhere))
+		}
+	}
+	return strings.Join(sentences, " ")
+}
+
+// String writes a loss as "12 of 3,400,000", or "not tested".
+func (l Loss) String() string {
+	if l.Runs == 0 {
+		return "not tested"
+	}
+	text := units.Count(l.Lost) + " of " + units.Count(l.OutOf)
+	if l.Unaudited > 0 {
+		text += " (" + units.Count(l.Unaudited) + " unaudited)"
+	}
+	return text
+}
+
+func (s *Summary) faults() string {
+	var parts []string
+	for _, target := range s.Manifest.Targets {
+		var sum Loss
+		for _, cell := range s.Cells {
+			if group := cell.On(target.ID); group != nil && group.Loss != nil {
+				sum.Add(*group.Loss)
+			}
+		}
+		if sum.Runs > 0 {
+			parts = append(parts, fmt.Sprintf("%s lost %s records", target.Name(), sum))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "Under faults, " + and(parts) + "."
+}
+
+func (s *Summary) acksLosses() string {
+	var parts []string
+	for _, acks := range []string{"all", "1", "0"} {
+		var targets []string
+		for _, target := range s.Manifest.Targets {
+			var sum Loss
+			for _, decision := range s.Decisions {
+				if decision.Target == target.ID && decision.Acks == acks {
+					sum.Add(decision.Loss())
+				}
+			}
+			if sum.Runs > 0 {
+				targets = append(targets, fmt.Sprintf("%s records on %s", sum, target.Name()))
+			}
+		}
+		if len(targets) > 0 {
+			parts = append(parts, fmt.Sprintf("acks=%s lost %s", acks, and(targets)))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "With the leader killed or cut off, " + strings.Join(parts, "; ") + "."
+}
+
+// acksCost sets acks=all against acks=1 where they differ most: on the most replicas, at the longest delay.
+func (s *Summary) acksCost() string {
+	var sentences []string
+	for _, target := range s.Manifest.Targets {
+		var strong, weak *SyncLatency
+		var chosen Choice
+		for _, all := range s.Decisions {
+			for _, one := range s.Decisions {
+				if all.Target != target.ID || one.Target != target.ID || all.Acks != "all" || one.Acks != "1" ||
+					all.Replicas != one.Replicas || all.WriteCaching != one.WriteCaching {
+					continue
+				}
+				for _, at := range all.Sync {
+					if other := one.SyncAt(at.DelayMs); other != nil && (strong == nil || at.DelayMs >= strong.DelayMs) {
+						strong, weak, chosen = &at, other, all.Choice
+					}
+				}
+			}
+		}
+		if strong == nil {
+			continue
+		}
+		where := units.Plural(chosen.Replicas, "replica")
+		if strong.DelayMs > 0 {
+			where += fmt.Sprintf(" %g ms apart", strong.DelayMs)
+		}
+		if chosen.WriteCaching != "" {
+			where += ", write.caching=" + chosen.WriteCaching
+		}
+		sentences = append(sentences, fmt.Sprintf("%s at acks=all against %s at acks=1 on %s (%s)",
+			units.Microseconds(strong.P50), units.Microseconds(weak.P50), target.Name(), where))
+	}
+	if len(sentences) == 0 {
+		return ""
+	}
+	return "The median sync send took " + strings.Join(sentences, ", and ") + "."
+}
+
+func (s *Summary) searchAnswers() string {
+	var parts []string
+	for _, search := range s.Searches {
+		who := s.TargetName(search.Target)
+		if len(s.Cells) > 1 {
+			who += " (" + s.Label(s.Cell(search.Cell)) + ")"
+		}
+		goal := search.Goal()
+		text := fmt.Sprintf("%s kept %s at no rate that was tried", who, goal)
+		if search.Best != nil {
+			text = fmt.Sprintf("%s kept %s up to %s records a second", who, goal, units.Rate(*search.Best))
+		}
+		switch {
+		case len(search.Steps) == 0:
+			continue
+		case search.MissedBelow():
+			text += ", but missed it at a lower rate"
+		case search.Best != nil && !search.Converged:
+			text += ", and its limit may be higher"
+		}
+		parts = append(parts, text)
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return List(parts) + "."
+}
