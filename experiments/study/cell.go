@@ -195,6 +195,9 @@ func (d *draft) finish() error {
 	if d.only != nil {
 		d.Variants = slices.DeleteFunc(d.Variants, func(v Variant) bool { return !slices.Contains(d.only, v.Target) })
 	}
+	if len(d.Variants) == 0 {
+		return d.refuse("it runs on no target")
+	}
 	load := d.Variants[0].Load
 	if d.Brokers = cmp.Or(d.Brokers, load.Replicas); d.Brokers < load.Replicas {
 		return d.refuse("%d replicas need as many brokers, and it has %d", load.Replicas, d.Brokers)

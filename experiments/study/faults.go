@@ -91,7 +91,7 @@ func (d *draft) checkFaults(load *workload.Workload) error {
 		case fault.Broker == follower && (d.Brokers != load.Replicas || d.Brokers < 2):
 			return fault.place.Errorf("cell %s: a follower can be named only where each of several brokers has a replica", d.ID)
 		case remedy && open[harm] == 0:
-			return fault.place.Errorf("%s needs a %s before it", fault.Action, harm)
+			return fault.place.Errorf("%s needs an earlier %s", fault.Action, harm)
 		case remedy:
 			open[harm]--
 		default:

@@ -263,7 +263,8 @@ func readAddresses(n yamlfile.Node) ([]string, error) {
 }
 
 func listOf[T any](read func(yamlfile.Node) (T, error)) func(yamlfile.Node) ([]T, error) {
-	return func(n yamlfile.Node) (values []T, err error) {
+	return func(n yamlfile.Node) ([]T, error) {
+		values := []T{}
 		for _, item := range n.List() {
 			value, err := read(item)
 			if err != nil {

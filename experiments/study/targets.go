@@ -2,6 +2,7 @@ package study
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -18,12 +19,8 @@ import (
 	"github.com/millrace/millrace/experiments/target"
 )
 
-const (
-	// patience is longer than a Kafka cluster takes to replace both a leader and its controller.
-	patience = 30 * time.Second
-	// recoveryTime is how long a target gets to be fit again after a failed run, before it is replaced.
-	recoveryTime = 20 * time.Second
-)
+// patience is longer than a Kafka cluster takes to replace both a leader and its controller.
+const patience = 30 * time.Second
 
 // standing is a target that is up.
 type standing struct {
@@ -128,21 +125,11 @@ func (s *session) measure(ctx context.Context, v *Variant, load workload.Workloa
 	if s.Live || load.ExpectedTime() > time.Minute {
 		options.Progress = line.Show
 	}
-	up := s.up[v.Target]
-	measured, err := s.Lab.Measure(ctx, up.Running, load, options)
-	if err != nil && ctx.Err() == nil && v.Spec.Kind != target.External && !up.recovers(ctx) {
+	measured, err := s.Lab.Measure(ctx, s.up[v.Target].Running, load, options)
+	if errors.Is(err, target.ErrUnusable) {
 		s.stop(v.Target)
 	}
 	return measured, err
-}
-
-// recovers reports whether every broker lives, and the last run's data is gone.
-func (up *standing) recovers(ctx context.Context) bool {
-	limited, cancel := context.WithTimeout(ctx, recoveryTime)
-	defer cancel()
-	glance, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
-	defer cancel()
-	return up.Watch(glance) == nil && up.Restore(limited) == nil && up.AwaitEmpty(limited) == nil
 }
 
 // keptRun is a run that counts, however it ended.
@@ -187,5 +174,5 @@ func (s *session) keepRun(ctx context.Context, cell *Cell, v *Variant, load work
 
 // anonymous returns an error's text without hosts and paths.
 func anonymous(err error, v *Variant) string {
-	return "the run failed"
+	return runner.Anonymous(err.Error(), v.Spec.Bootstrap...)
 }
