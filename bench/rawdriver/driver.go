@@ -96,7 +96,7 @@ func share(ctx context.Context, run driver.Run) (*shared, error) {
 	runs.Lock()
 	s := runs.bySchedule[run.Schedule]
 	if s == nil {
-		s = &shared{run: run, stock: sync.OnceValue(func() *stock { return newStock(run.Workload, run.Client) })}
+		s = &shared{run: run, stock: sync.OnceValue(func() *stock { return newStock(run) })}
 		s.open, s.close = context.WithCancel(context.Background())
 		runs.bySchedule[run.Schedule] = s
 	}

@@ -23,11 +23,6 @@ const (
 
 var wireAcks = map[clientprops.Acks]int16{clientprops.AcksNone: 0, clientprops.AcksLeader: 1, clientprops.AcksAll: -1}
 
-var codecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-}
-
 // encoder turns batches into Produce requests, for one goroutine. Once its
 // buffers have grown it allocates nothing.
 type encoder struct {
@@ -53,7 +48,7 @@ func newEncoder(p *producer) *encoder {
 	for _, values := range p.stock.shelves { // Producers begin at different values.
 		e.nextValues = append(e.nextValues, p.id*len(values.sums)/p.run.Workload.Producers)
 	}
-	e.compressor, _ = kgo.DefaultCompressor(codecs[p.run.Client.Compression]) // It fails only for an unknown codec.
+	e.compressor, _ = kgo.DefaultCompressor(p.run.Client.Codec()) // It fails only for an unknown codec.
 	return e
 }
 

@@ -112,6 +112,12 @@ func (l *link) land() []*batch {
 	return oldest.batches
 }
 
+func (l *link) concludeOldest(now time.Duration) {
+	for _, b := range l.land() {
+		l.p.conclude(b, now)
+	}
+}
+
 // expire ends a connection whose oldest request is overdue. As in the client
 // driver, the broker is allowed request.timeout.ms, and its answer as long again.
 func (l *link) expire(now time.Duration) {
@@ -201,11 +207,7 @@ func (l *link) send(broker *connection, out *encoder) error {
 			return err
 		}
 		if p.run.Client.Acks == clientprops.AcksNone {
-			p.change(func(now time.Duration) {
-				for _, b := range l.land() {
-					p.conclude(b, now)
-				}
-			})
+			p.change(l.concludeOldest)
 		}
 	}
 }
@@ -223,9 +225,7 @@ func (l *link) receive(broker *connection, version int16) error {
 			if len(l.inFlight) == 0 || p.run.Client.Acks == clientprops.AcksNone {
 				err = errors.New("no request was waiting for it")
 			} else if err = answers.read(answer, l.inFlight[0].batches); err == nil {
-				for _, b := range l.land() {
-					p.conclude(b, now)
-				}
+				l.concludeOldest(now)
 			}
 		})
 		if err != nil {

@@ -124,10 +124,7 @@ func (p *producer) offerBatch(due, now time.Duration, most int64) int64 {
 			room = p.hasRoom(p.largest) && p.addUpcoming(b, due)
 		}
 	}
-	b.sequence, b.closed = p.out.Ledger.Next(to.id), true
-	for range b.count - 1 {
-		p.out.Ledger.Next(to.id)
-	}
+	b.sequence, b.closed = p.out.Ledger.Take(to.id, int64(b.count)), true
 	p.enlist(to)
 	return int64(b.count)
 }

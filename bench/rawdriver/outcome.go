@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace/millrace/bench/clientprops"
 )
 
 // What becomes of a batch after an attempt. All of it runs under the producer's mutex.
@@ -64,6 +66,7 @@ func (p *producer) retry(b *batch, cause error) {
 		return
 	}
 	from.putBack(b)
+	p.dropOverdue(from, p.now())
 	if !from.resting {
 		from.resting = true
 		time.AfterFunc(p.backoff(), func() {
@@ -72,6 +75,15 @@ func (p *producer) retry(b *batch, cause error) {
 				p.enlist(from)
 			})
 		})
+	}
+}
+
+// dropOverdue fails a lane's waiting batches that are past delivery.timeout.ms.
+// One in flight has its answer, or its request's timeout, first.
+func (p *producer) dropOverdue(from *lane, now time.Duration) {
+	timeout := p.run.Client.DeliveryTimeoutMs
+	for timeout != clientprops.Unlimited && from.head != nil && now-from.head.opened > milliseconds(timeout) {
+		p.fail(from.pop(), fmt.Errorf("the record had no outcome within delivery.timeout.ms=%d", timeout))
 	}
 }
 

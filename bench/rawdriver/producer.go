@@ -262,13 +262,9 @@ func (p *producer) expire(now time.Duration) {
 	for _, l := range p.links {
 		l.expire(now)
 	}
-	timeout := p.run.Client.DeliveryTimeoutMs
-	if timeout == clientprops.Unlimited {
-		return
-	}
-	for _, own := range p.own {
-		for own.head != nil && now-own.head.opened > milliseconds(timeout) {
-			p.fail(own.pop(), fmt.Errorf("the record had no outcome within delivery.timeout.ms=%d", timeout))
+	if p.run.Client.DeliveryTimeoutMs != clientprops.Unlimited {
+		for _, own := range p.own {
+			p.dropOverdue(own, now)
 		}
 	}
 }

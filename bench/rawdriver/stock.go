@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/bench/audit"
 	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/bench/driver"
 	"github.com/millrace/millrace/bench/payload"
 	"github.com/millrace/millrace/bench/workload"
 )
@@ -45,8 +46,9 @@ type stock struct {
 	ends    []int32 // where each record of such a batch ends
 }
 
-func newStock(load *workload.Workload, config *clientprops.Config) *stock {
-	s := &stock{records: load.Records(), keyBytes: load.Keys.Bytes()}
+func newStock(run driver.Run) *stock {
+	load, config := run.Workload, run.Client
+	s := &stock{records: run.Records, keyBytes: load.Keys.Bytes()}
 	s.fullBatch = min(config.BatchSize, config.BufferMemory)
 	s.prepareKeys(load, config)
 	sizes := load.Sizes
