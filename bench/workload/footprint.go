@@ -68,9 +68,5 @@ func (w *Workload) ExpectedTime() time.Duration {
 		return w.Warmup + w.Duration
 	}
 	seconds := float64(w.Backlog) * float64(w.Replicas+w.Groups) / assumedBytesPerSecond
-	backlog := time.Duration(min(seconds, 365*MaxDuration.Seconds()) * float64(time.Second))
-	if w.Rate == 0 {
-		return backlog
-	}
-	return backlog + w.Duration
+	return time.Duration(min(seconds, 365*MaxDuration.Seconds()) * float64(time.Second))
 }

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -14,6 +12,7 @@ import (
 	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
+	"github.com/millrace/millrace/bench/workload"
 	"github.com/millrace/millrace/experiments/target"
 )
 
@@ -25,16 +24,21 @@ func newBenchRunCommand() *cobra.Command {
 		Long: `Run creates a topic, loads it, checks that every record comes back once, intact and in order,
 and writes a run folder with result.json, histograms, plots and report.html.
 
-Without --bootstrap it starts a Millrace broker for each replica, as separate processes, and
-removes them afterwards.
+The load comes from flags, or from a workload file in Millrace's format or the OpenMessaging
+Benchmark's, which flags override. With --p99 it searches for the highest rate that holds that target.
+
+Without --bootstrap it measures the machine's ceilings, starts a Millrace broker for each replica,
+as separate processes, and removes them afterwards.
 The exit status is 1 if the run failed or the audit found faults.`,
 		Example: `  millrace bench run --duration 60s
-  millrace bench run --replicas 3
+  millrace bench run --replicas 3 --driver raw
+  millrace bench run --workload experiments/workloads/orders.yaml --duration 30s
+  millrace bench run --p99 5ms -X linger.ms=0
   millrace bench run --rate 100000 --acks 1 -X linger.ms=0
   millrace bench run --bootstrap 127.0.0.1:9092 --producer sync --producers 16`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := flags.resolve(command.Flags().Changed); err != nil {
+			if err := flags.resolve(command); err != nil {
 				return usageError{err}
 			}
 			return benchRun(command.Context(), &flags, command.OutOrStdout(), command.ErrOrStderr())
@@ -52,11 +56,13 @@ func benchRun(ctx context.Context, flags *benchRunFlags, stdout, stderr io.Write
 	defer folder.RemoveIfEmpty()
 	defer relaxCollector()()
 
-	progress := report.NewProgressLine(stderr, "")
-	flags.options.Progress = progress.Show
-	measured, failure := benchMeasure(ctx, flags, folder.Path)
-	progress.Clear()
-	failure = explainInterruption(ctx, failure)
+	if err := flags.prepare(ctx, folder.Path, stderr); err != nil {
+		return explainInterruption(ctx, err)
+	}
+	if flags.load.FindRate {
+		return benchSearch(ctx, flags, folder.Path, stdout, stderr)
+	}
+	measured, failure := benchMeasure(ctx, flags, flags.load, report.NewProgressLine(stderr, ""))
 	if measured == nil {
 		return failure
 	}
@@ -65,11 +71,7 @@ func benchRun(ctx context.Context, flags *benchRunFlags, stdout, stderr io.Write
 	saving := report.WriteRun(folder.Path, measured)
 	printing := printResult(stdout, measured, flags.json)
 	if saving == nil {
-		where := stdout
-		if flags.json {
-			where = stderr
-		}
-		_, _ = fmt.Fprintf(where, "Report: %s\n", filepath.Join(folder.Path, report.PageFile))
+		flags.pointToReport(folder.Path, stdout, stderr)
 	}
 	if failure == nil && !measured.Audit.Clean {
 		failure = errFaults
@@ -77,16 +79,25 @@ func benchRun(ctx context.Context, flags *benchRunFlags, stdout, stderr io.Write
 	return errors.Join(failure, saving, printing)
 }
 
-func benchMeasure(ctx context.Context, flags *benchRunFlags, folder string) (*result.Result, error) {
-	if len(flags.options.Bootstrap) > 0 {
-		return runner.Run(ctx, flags.load, flags.options)
+// benchMeasure makes one run, on new brokers unless there is a --bootstrap.
+func benchMeasure(ctx context.Context, flags *benchRunFlags, load workload.Workload, progress *report.ProgressLine) (measured *result.Result, err error) {
+	defer progress.Clear()
+	options := flags.options
+	options.Progress = progress.Show
+	if flags.startsBrokers() {
+		measured, err = target.Measure(ctx, flags.broker, load, options)
+	} else {
+		measured, err = runner.Run(ctx, load, options)
 	}
-	// The default is not the temporary folder, which is often in memory.
-	flags.broker.Parent = cmp.Or(flags.broker.Parent, folder)
-	if err := os.MkdirAll(flags.broker.Parent, 0o777); err != nil {
-		return nil, fmt.Errorf("--data-dir: %w", err)
+	return measured, explainInterruption(ctx, err)
+}
+
+// pointToReport keeps standard output for the JSON, if that was asked for.
+func (f *benchRunFlags) pointToReport(folder string, stdout, stderr io.Writer) {
+	if f.json {
+		stdout = stderr
 	}
-	return target.Measure(ctx, flags.broker, flags.load, flags.options)
+	_, _ = fmt.Fprintf(stdout, "Report: %s\n", filepath.Join(folder, report.PageFile))
 }
 
 func printResult(stdout io.Writer, measured *result.Result, asJSON bool) (err error) {

@@ -68,6 +68,7 @@ func TestBenchRunReplaysFromItsResult(t *testing.T) {
 		t.Errorf("ran %+v, with %+v", load, first.Audit)
 	}
 	second := benchResult(t, "", append(first.Replay, bootstrap)...)
+	first.Workload.Whole, second.Workload.Whole = nil, nil // The second spells out every default.
 	if !reflect.DeepEqual(first.Workload, second.Workload) || !maps.Equal(first.Client.Properties, second.Client.Properties) {
 		t.Errorf("ran %+v, and replayed %+v", first.Workload, second.Workload)
 	}
@@ -83,7 +84,16 @@ func TestBenchMistakesAreUsageErrors(t *testing.T) {
 		"bench run -X linger.ms":                        "KEY=VALUE",
 		"bench run --record-size 5":                     "record size",
 		"bench run --rate NaN":                          "rate",
-		"bench run --driver raw":                        "only driver",
+		"bench run --driver rwa":                        "one of client, raw",
+		"bench run --workload absent.yaml":              "no such file",
+		"bench run --workload a --replay b":             "cannot go with",
+		"bench run --replay absent":                     "--replay: ",
+		"bench run --p99 5ms --rate 10":                 "p99 cannot go with rate",
+		"bench run --search-runs 7":                     "needs --p99",
+		"bench run --key-count 7":                       "needs a distribution",
+		"bench run --backlog 30GB":                      "--max-data is 20GB",
+		"bench run --ceilings quik":                     "quick, full, none",
+		"bench run -X security.protocol=SSL":            "needs --bootstrap",
 		"bench run --retain lots":                       "--retain",
 		"bench run --replicas 3 --brokers 2":            "needs as many brokers",
 		"bench run --brokers 1000":                      "--brokers must be",

@@ -7,4 +7,3 @@ consumers: 2
 record-size: 1KiB
 backlog: 2GB
 rate: 20000
-duration: 30s
