@@ -14,6 +14,7 @@ import (
 
 func newBenchCommand() *cobra.Command {
 	command := newGroupCommand("bench", "Measure Millrace, or any broker that speaks Kafka's protocol")
+	command.AddCommand(newBenchAgentCommand())
 	command.AddCommand(newBenchCeilingsCommand())
 	command.AddCommand(newBenchRunCommand())
 	command.AddCommand(newBenchCompareCommand(), newBenchReportCommand())
