@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/millrace/millrace/bench/ceilings"
 	"github.com/millrace/millrace/bench/nullsink"
@@ -10,6 +11,9 @@ import (
 	"github.com/millrace/millrace/bench/runner"
 	"github.com/millrace/millrace/bench/workload"
 )
+
+// longestWindow is the one after which a sample is not tried again.
+const longestWindow = 2 * time.Second
 
 // generatorSteps probe each driver at its defaults: one async producer, with large batches.
 func (s *survey) generatorSteps() (steps []step) {
@@ -44,6 +48,11 @@ func sampleGenerator(ctx context.Context, load workload.Workload) (float64, erro
 		return 0, err
 	}
 	defer sink.Close()
-	generated, err := rawdriver.MeasureDriver(ctx, chosen, sink.Address(), load)
-	return generated.RecordsPerSecond, err
+	// On a busy machine a short window can pass without an answer, which is an error.
+	for ; ; load.Duration *= 4 {
+		generated, err := rawdriver.MeasureDriver(ctx, chosen, sink.Address(), load)
+		if err == nil || ctx.Err() != nil || load.Duration > longestWindow {
+			return generated.RecordsPerSecond, err
+		}
+	}
 }
