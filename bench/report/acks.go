@@ -56,7 +56,7 @@ func (e experiment) decisionSections() []Section {
 	}
 	notes := []string{
 		fmt.Sprintf("Sync is the time until the acknowledgement for %s with one record outstanding, from merged histograms; at acks=0 there is none. "+
-			"Apart is the delay added between brokers. Async is the median rate flat out with no delay; at acks=0 it counts what was stored.", units.Plural(max(producers, 1), "producer")),
+			"Apart is the round trip added between brokers. Async is the median rate flat out with no delay; at acks=0 it counts what was stored.", units.Plural(max(producers, 1), "producer")),
 		"Lost is records that were acknowledged (at acks=0, sent) and are not in the log, of all such records, summed over every run and delay with that fault. " +
 			"The share depends on the length of the runs: read it as whether, and roughly how much, one fault loses. A dash was not measured.",
 	}

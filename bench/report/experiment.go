@@ -57,6 +57,9 @@ func Experiment(dir string) (text string, err error) {
 	if len(main) == 0 {
 		main, matrix = matrix, nil
 	}
+	if len(main) > 0 {
+		main[0].Notes = slices.Concat(main[0].Notes, e.Manifest.Notes)
+	}
 	page.Sections = slices.Concat(main, e.detailSections(), matrix, plotSections(images), e.closingSections())
 
 	files := map[string][]byte{ReadmeFile: e.readme(page, main), cellsFile: e.cellsCSV(), ratiosFile: e.ratiosCSV(), runsFile: e.runsCSV(), searchesFile: e.searchesCSV()}

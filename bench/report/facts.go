@@ -252,14 +252,15 @@ func Warnings(r *result.Result) []string {
 	for _, event := range r.Events {
 		warn(event.Error != "", "The event %q failed: %s.", event.Name, event.Error)
 	}
+	warn(r.Latency.Clock.Warning() != "", "%s", r.Latency.Clock.Warning())
 	warn(r.Build.Race, "This build has the race detector, which makes it many times slower.")
 	return warnings
 }
 
 // Setting says what a figure is not.
 func Setting(r *result.Result) string {
-	if hosts := hostNames(r.Ceilings); len(hosts) > 1 {
-		return "Brokers and clients ran on the hosts " + strings.Join(hosts, ", ") + ". Whether those are separate machines is as the hosts file has it."
+	if len(r.Hosts) > 0 {
+		return hostSetting(r.Hosts)
 	}
 	if r.Broker.Loopback {
 		who := "Broker"
@@ -280,7 +281,7 @@ func Provenance(r *result.Result) []Fact {
 		{"Commit", build.Commit + changes(build.Modified)},
 		{"Versions", fmt.Sprintf("%s, franz-go %s", build.Go, build.FranzGo)},
 	}
-	return present(slices.Concat(list, hostFacts(r.Ceilings), []Fact{{"Java", java(r.Broker.Java)}, {"File system", r.Broker.FileSystem}})...)
+	return present(slices.Concat(list, hostFacts(r.Hosts), []Fact{{"Java", java(r.Broker.Java)}, {"File system", r.Broker.FileSystem}})...)
 }
 
 func settingList(settings map[string]string) string {

@@ -68,8 +68,12 @@ func (e experiment) conditions() []Fact {
 		durability = strings.Join(promises, "; ")
 	}
 	machines := over(func(r *result.Result) string { return describeMachine(r.Machine) })
-	if hosts := hostFacts(e.ceilings()); len(hosts) > 0 {
-		machines = summary.List(distinct(hosts, func(host Fact) string { return host.Label + ": " + host.Text }))
+	var hosts []result.Host
+	for _, r := range results {
+		hosts = append(hosts, r.Hosts...)
+	}
+	if len(hosts) > 0 {
+		machines = summary.List(distinct(hosts, func(host result.Host) string { return host.Name + ": " + describeMachine(host.Machine) }))
 	}
 	return present(append(facts,
 		Fact{"Durability", durability}, Fact{"Runs", e.runCounts(results)}, Fact{"Machine", machines},
@@ -127,8 +131,8 @@ func (e experiment) caveats() (caveats []string) {
 	if len(results) == 0 {
 		return []string{"There are no figures yet."}
 	}
-	shared := slices.IndexFunc(results, func(r *result.Result) bool { return r.Broker.Loopback })
-	if shared >= 0 && len(hostNames(e.ceilings())) < 2 {
+	shared := slices.IndexFunc(results, func(r *result.Result) bool { return r.Broker.Loopback && len(r.Hosts) == 0 })
+	if shared >= 0 {
 		text := fmt.Sprintf("Not a cluster on a network: brokers and clients shared one machine's %s and disk, over loopback.", units.Plural(results[shared].Machine.Cores, "core"))
 		if ofKind(result.KindKafka) && ofKind(result.KindMillrace) && some(func(r *result.Result) bool { return r.Broker.Brokers > 1 }) {
 			text += " Several JVMs suffer more from that than several Go processes."
@@ -170,7 +174,7 @@ func (e experiment) closingSections() []Section {
 		}
 	}
 	software = append(software, Fact{"Clients", summary.List(distinct(e.results(), ClientSettings))})
-	sections := append(withRows(ceilingSection(e.ceilings())), Section{Heading: "Settings", Facts: present(software...), Notes: e.Manifest.Notes})
+	sections := append(withRows(ceilingSection(e.ceilings())), Section{Heading: "Settings", Facts: present(software...)})
 	if command := e.replay(); command != "" {
 		sections = append(sections, Section{Heading: "Repeat this experiment", Code: command})
 	}

@@ -125,21 +125,33 @@ func ceilingSection(measured *ceilings.Ceilings) Section {
 	return section
 }
 
-func hostNames(measured *ceilings.Ceilings) (names []string) {
-	for _, fact := range hostFacts(measured) {
-		names = append(names, strings.TrimPrefix(fact.Label, "Host "))
+func hostSetting(hosts []result.Host) string {
+	var sharing []string
+	for _, host := range hosts {
+		if len(host.SameMachineAs) > 0 {
+			sharing = append(sharing, host.Name)
+		}
 	}
-	return names
+	text := "The run was spread over " + units.Plural(len(hosts), "host")
+	if len(sharing) > 0 {
+		return "Not separate machines: " + strings.Join(sharing, ", ") + " each shared a kernel and its cores with another host."
+	}
+	if !slices.ContainsFunc(hosts, func(host result.Host) bool { return len(host.Brokers) > 0 }) {
+		return text + " of clients. The brokers' machines were not measured."
+	}
+	return text + ", and its figures hold for those machines and their network only."
 }
 
-func hostFacts(measured *ceilings.Ceilings) (facts []Fact) {
-	if measured == nil {
-		return nil
-	}
-	for _, host := range measured.Hosts {
-		if host.Name != "" {
-			facts = append(facts, Fact{"Host " + host.Name, describeMachine(host.Machine)})
+func hostFacts(hosts []result.Host) (facts []Fact) {
+	for _, host := range hosts {
+		var roles []string
+		if host.Producers+host.Consumers > 0 {
+			roles = []string{units.Plural(host.Producers, "producer"), units.Plural(host.Consumers, "consumer")}
 		}
+		for _, id := range host.Brokers {
+			roles = append(roles, fmt.Sprintf("broker %d", id))
+		}
+		facts = append(facts, Fact{host.Name, strings.TrimSuffix(describeMachine(host.Machine)+"; "+strings.Join(roles, ", "), "; ")})
 	}
 	return facts
 }

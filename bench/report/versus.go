@@ -37,10 +37,10 @@ func onBrokers(brokers int) string {
 	return "On " + units.Plural(brokers, "broker")
 }
 
-// beside returns the cell that stands beside another, or nil.
+// beside returns the cell of the client driver that stands beside one of the raw driver, or nil.
 func (e experiment) beside(cell *summary.Cell) *summary.Cell {
 	for _, other := range e.Cells {
-		if other.Role == manifest.Beside && other.Beside == cell.ID && other != cell {
+		if other.Role == manifest.Beside && other.Beside == cell.ID && other.Driver() != "raw" && cell.Driver() != "client" && other.Metric == cell.Metric {
 			return other
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/result"
@@ -61,6 +62,7 @@ func (run *Run) judge(cell manifest.Cell) {
 	}
 	remark(r.Audit.Unaudited > 0, "%s records are unaudited", units.Count(r.Audit.Unaudited))
 	remark(r.Audit.Inexact, "the audit's counts are not exact")
+	remark(r.Latency.Clock.Warning() != "", "%s", strings.TrimSuffix(r.Latency.Clock.Warning(), "."))
 	remark(r.Build.Race, "the build has the race detector")
 	if !run.hasEvents() {
 		remark(r.Audit.Failed > 0, "the client gave up on %s records", units.Count(r.Audit.Failed))
@@ -96,7 +98,7 @@ func (run *Run) outcome(cell manifest.Cell) (_ Outcome, reason string) {
 	case cell.Metric == manifest.Latency && r.Latency.Regime == result.Saturated:
 		return Saturated, "it ran flat out, so its latency is queueing"
 	case len(figures) > 0 && figures[0].Of(r) <= 0:
-		return Failed, "it measured no " + figures[0].Name()
+		return Failed, cmp.Or(r.Latency.Clock.Warning(), "it measured no "+figures[0].Name())
 	}
 	return Sound, ""
 }

@@ -143,13 +143,24 @@ func (c *Cell) On(target string) *Group {
 	return nil
 }
 
-// Figures returns those that the cell is run for.
-func (c *Cell) Figures() []Figure {
-	var samples []*result.Result
+func (c *Cell) sample() *result.Result {
 	for _, group := range c.Groups {
-		samples = append(samples, group.Sample())
+		if sample := group.Sample(); sample != nil {
+			return sample
+		}
 	}
-	return FiguresOf(c.Metric, samples...)
+	return nil
+}
+
+// Figures returns those that the cell is run for.
+func (c *Cell) Figures() []Figure { return FiguresOf(c.Metric, c.sample()) }
+
+// Driver returns that of the cell's runs, or nothing if none left a result.
+func (c *Cell) Driver() string {
+	if sample := c.sample(); sample != nil {
+		return sample.Client.Driver
+	}
+	return ""
 }
 
 // Comparison returns that of a figure, or nil.

@@ -22,7 +22,7 @@ type Ratios struct {
 type RatioSet struct {
 	// Throughput covers records produced and backlogs drained.
 	Throughput Pooled `json:"throughput"`
-	// Beside is the same for the cells that stand beside the headline ones: the client driver's.
+	// Beside is the same for the cells of the client driver that stand beside the headline ones.
 	Beside Pooled `json:"throughput_client_driver"`
 	// BrokerCPU is for each record, in the cells of Throughput.
 	BrokerCPU Pooled `json:"broker_cpu_per_record"`
@@ -93,7 +93,7 @@ func (s *Summary) ratioSet(cells []*Cell) RatioSet {
 		}
 		switch figures := cell.Figures(); {
 		case len(figures) == 0:
-		case cell.Role == manifest.Beside && figures[0].IsRate():
+		case cell.Role == manifest.Beside && figures[0].IsRate() && cell.Driver() != "raw":
 			beside = append(beside, of(figures[0]))
 		case cell.Role == manifest.Headline && figures[0].IsRate():
 			throughput, cpu = append(throughput, of(figures[0])), append(cpu, of(BrokerCPU))

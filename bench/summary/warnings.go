@@ -39,11 +39,16 @@ func (s *Summary) warn() {
 	s.Partial = len(gaps) > 0
 	warn(s.Partial, "Partial: %s. The figures come from the remaining runs.", strings.Join(gaps, ", "))
 
-	var remarked int
+	var remarked, unsure int
 	var unlike, mismatched, cold []string
 	for _, cell := range s.Cells {
 		for _, group := range cell.Groups {
 			remarked += len(slices.DeleteFunc(group.counted(), func(run *Run) bool { return len(run.Remarks) == 0 }))
+			for _, run := range group.Runs {
+				if run.Result != nil && run.Result.Latency.Clock.Warning() != "" {
+					unsure++
+				}
+			}
 			if len(group.Unlike) > 0 {
 				unlike = append(unlike, fmt.Sprintf("%s on %s (%s)", cell.ID, group.Target, List(group.Unlike)))
 			}
@@ -57,6 +62,14 @@ func (s *Summary) warn() {
 			cold = append(cold, name)
 		}
 	}
+	for _, search := range s.Searches {
+		for _, step := range search.Steps {
+			if step.Result != nil && step.Result.Latency.Clock.Warning() != "" {
+				unsure++
+			}
+		}
+	}
+	warn(unsure > 0, "End-to-end latency is uncertain or withheld in %s, because the hosts' clocks did not agree closely enough.", units.Plural(unsure, "run"))
 	warn(remarked > 0, "Counted with a remark, such as consumers that fell behind: %s, listed in runs.csv.", units.Plural(remarked, "run"))
 	warn(len(unlike) > 0, "Repeats ran under unlike conditions in %s.", List(unlike))
 	warn(len(mismatched) > 0, "The two targets were given unlike loads in %s.", List(mismatched))
