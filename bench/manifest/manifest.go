@@ -133,7 +133,9 @@ type Warmup struct {
 	Steady bool      `json:"steady"` // the rate had stopped changing
 	// ColdStartSeconds is the load that a target which had just started got before those.
 	ColdStartSeconds float64 `json:"cold_start_seconds,omitempty"`
-	Error            string  `json:"error,omitempty"` // why they ended early
+	// ColdStartRates are those of the same sync load, repeated through that time.
+	ColdStartRates []float64 `json:"cold_start_rates,omitempty"`
+	Error          string    `json:"error,omitempty"` // why they ended early
 }
 
 // State is how far a run has come.

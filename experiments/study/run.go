@@ -275,7 +275,7 @@ func (s *session) outcome() Outcome {
 	for _, run := range s.manifest.Runs {
 		problem := run.Error
 		if measured := s.stored(run.Folder); run.State == manifest.Done && measured != nil && !s.plan.cell(run.Cell).allows(measured) {
-			problem = report.Verdict(measured.Audit)
+			problem = faultCounts(measured)
 		}
 		if problem != "" {
 			outcome.Problems = append(outcome.Problems, fmt.Sprintf("%s on %s, run %d: %s", run.Cell, run.Target, run.Repeat, problem))
@@ -323,10 +323,19 @@ func figures(cell *Cell, measured *result.Result) string {
 	} else if cell.Metric == manifest.Latency && measured.Latency.Regime == result.Saturated {
 		text += ", saturated"
 	}
-	if !measured.Audit.Clean || !measured.Audit.Complete || len(cell.Faults) > 0 {
-		text += "; " + report.Verdict(measured.Audit)
+	if !measured.Audit.Clean || len(cell.Faults) > 0 {
+		text += "; " + faultCounts(measured)
+	}
+	if !measured.Audit.Complete {
+		text += "; the audit is incomplete"
 	}
 	return text
+}
+
+func faultCounts(measured *result.Result) string {
+	audit := measured.Audit
+	return fmt.Sprintf("%s lost, %s duplicated, %s reordered, %s corrupt",
+		units.Count(audit.Lost), units.Count(audit.Duplicated), units.Count(audit.Reordered), units.Count(audit.Corrupt))
 }
 
 // interrupted returns why ctx ended, or nil. It keeps news of a topic left on a running cluster.

@@ -36,7 +36,7 @@ func TestWarmsUntilSteadyOrTheBound(t *testing.T) {
 		return nil
 	}}
 	m, _ := lab.complete(t, both+"warming: {most: 5}", Choices{})
-	same(t, "warm-ups", fmt.Sprint(m.Warmups), "[{base m [100 200 200] true 0 } {base k [100 200 300 400 500] false 0 }]")
+	same(t, "warm-ups", fmt.Sprint(m.Warmups), "[{base m [100 200 200] true 0 [] } {base k [100 200 300 400 500] false 0 [] }]")
 	_, after, _ := strings.Cut(strings.Join(lab.log, "\n"), "run ")
 	same(t, "warming between repeats", strings.Contains(after, "warm"), false)
 }

@@ -32,17 +32,12 @@ func (s *session) warm(ctx context.Context, cell *Cell, v *Variant) manifest.War
 	if up := s.up[v.Target]; up.cold && v.ColdStart > 0 {
 		s.say("  loading %s for %v after its cold start", v.Target, v.ColdStart)
 		up.cold, warmup.ColdStartSeconds = false, v.ColdStart.Seconds()
-		for _, load := range coldLoads(v) {
-			if _, err = s.measure(ctx, v, load, nil, "cold start"); err != nil {
-				break
-			}
-		}
+		warmup.ColdStartRates, err = s.loadCold(ctx, v)
 	}
-	var shown []string
 	for err == nil && len(warmup.Rates) < cell.Warming.Most && !warmup.Steady {
 		measured, failure := s.measure(ctx, v, cell.warmLoad(v.Load), nil, "warming")
 		if err = failure; err == nil {
-			warmup.Rates, shown = append(warmup.Rates, rateOf(measured)), append(shown, units.Short(rateOf(measured)))
+			warmup.Rates = append(warmup.Rates, rateOf(measured))
 			warmup.Steady = steady(warmup.Rates)
 		}
 	}
@@ -52,11 +47,36 @@ func (s *session) warm(ctx context.Context, cell *Cell, v *Variant) manifest.War
 		warmup.Error = anonymous(err, v)
 		s.say("  %s, warming: FAILED: %v", v.Target, err)
 	case warmup.Steady:
-		s.say("  %s, warming: %s (steady)", v.Target, strings.Join(shown, ", "))
-	case len(shown) > 1:
-		s.say("  %s, warming: %s (not steady)", v.Target, strings.Join(shown, ", "))
+		s.say("  %s, warming: %s (steady)", v.Target, shortly(warmup.Rates))
+	case len(warmup.Rates) > 1:
+		s.say("  %s, warming: %s (not steady)", v.Target, shortly(warmup.Rates))
 	}
 	return warmup
+}
+
+// loadCold loads a target that has just started, and returns the rate of the sync producers in each round.
+func (s *session) loadCold(ctx context.Context, v *Variant) (rates []float64, err error) {
+	busy, own, rounds := coldLoads(v)
+	for range rounds {
+		measured, err := s.measure(ctx, v, busy, nil, "cold start")
+		if err == nil {
+			rates = append(rates, rateOf(measured))
+			_, err = s.measure(ctx, v, own, nil, "cold start")
+		}
+		if err != nil {
+			return rates, err
+		}
+	}
+	s.say("  %s, cold start: %s", v.Target, shortly(rates))
+	return rates, nil
+}
+
+func shortly(rates []float64) string {
+	var texts []string
+	for _, rate := range rates {
+		texts = append(texts, units.Short(rate))
+	}
+	return strings.Join(texts, ", ") + " records/s"
 }
 
 func steady(rates []float64) bool {
@@ -74,10 +94,10 @@ func (c *Cell) warmLoad(load workload.Workload) workload.Workload {
 // coldLoads returns the runs of a cold start. A JVM compiles a method once it
 // has been called often, and large batches make few requests. So the variant's
 // load, flat out, takes turns with sync producers that make very many.
-func coldLoads(v *Variant) (loads []workload.Workload) {
-	own := v.Load.AtRate(0)
+func coldLoads(v *Variant) (busy, own workload.Workload, rounds int) {
+	own = v.Load.AtRate(0)
 	own.Backlog, own.Warmup, own.RetainBytes = 0, 0, cmp.Or(own.RetainBytes, workload.Default().RetainBytes)
-	busy := own
+	busy = own
 	busy.Producers = coldProducers
 	word := func(text string) yamlfile.Node { return yamlfile.Scalar("cold start", text) }
 	err := errors.Join(busy.Set("producer", word("sync")), busy.Set("acks", word("all")), busy.SetProperty("linger.ms", word("0")), busy.Validate())
@@ -85,8 +105,8 @@ func coldLoads(v *Variant) (loads []workload.Workload) {
 		busy = own
 	}
 	// The sync producers get three quarters of the time.
-	rounds := (v.ColdStart + coldRun - 1) / coldRun
-	quarter := max(v.ColdStart/rounds/4, workload.MinDuration)
+	rounds = int((v.ColdStart + coldRun - 1) / coldRun)
+	quarter := max(v.ColdStart/time.Duration(4*rounds), workload.MinDuration)
 	busy.Duration, own.Duration = 3*quarter, quarter
-	return slices.Repeat([]workload.Workload{busy, own}, int(rounds))
+	return busy, own, rounds
 }

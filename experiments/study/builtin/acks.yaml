@@ -5,9 +5,10 @@ question: Which acks should a team choose, for the throughput, the latency and t
 summary: acks
 notes:
   - >-
-    Kafka has no write.caching. It runs at its default, which does not wait for a flush, beside Millrace with
-    write.caching=true and min.insync.replicas equal to the replicas. With write.caching=false Millrace is at its default.
-  - In the cells with a fault both brokers have min.insync.replicas=2, without which acks=all could not go on with one of three gone.
+    Both brokers have min.insync.replicas=2 at three replicas, as a team would choose, so that acks=all goes on with one broker gone.
+    At acks=all Millrace then waits for two replicas and Kafka for every one in sync, which is more. So these figures
+    compare settings within one broker, and versus-kafka compares the brokers.
+  - Kafka has no write.caching. It runs at its default, which like write.caching=true does not wait for a flush.
   - >-
     A cell with a fault runs once, at 10,000 records a second with 10 ms between brokers, and both brokers keep their
     default timeouts. Its count shows that a loss happens, and not its usual size. A killed broker is a dead process, not a power cut.
@@ -51,7 +52,7 @@ cells:
       acks: [0, 1, all]
       replicas: [1, 3]
       write.caching: &caching
-        cached: {for: {millrace: {topic-settings: {write.caching: true, min.insync.replicas: $replicas}}}}
+        cached: {for: {millrace: {topic-settings: {write.caching: true}}}}
         flushed: {targets: [millrace], for: {millrace: {topic-settings: {write.caching: false}}}}
 
   # On loopback a follower has a batch almost at once, which hides what acks=all costs.
@@ -76,11 +77,11 @@ cells:
       write.caching: *caching
 
 adjust:
-  matrix-*-replicas-3: {for: {kafka: {cold-start: 40s}}}
-  distant: {for: {kafka: {cold-start: 40s}}}
-  fault:
-    warming: {most: 0}
+  matrix-*-replicas-3: &three
     workload: {topic-settings: {min.insync.replicas: 2}}
+    for: {kafka: {cold-start: 40s}}
+  distant: *three
+  fault: {<<: *three, warming: {most: 0}}
 
 quick-cells:
   - matrix-sync1-*-replicas-3

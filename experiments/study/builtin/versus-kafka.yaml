@@ -49,8 +49,8 @@ vary:
     "1": {workload: {replicas: 1}}
     "3": {workload: {replicas: 3}, for: {kafka: {cold-start: 56s}}}
   driver:
-    raw: {workload: {driver: raw}, role: headline}
-    client: {workload: {driver: client}, beside: raw}
+    raw: {workload: {driver: raw}, role: headline, repeats: 4}
+    client: {workload: {driver: client, duration: 3s}, beside: raw}
 
 cells:
   # Sync producers go first: their many requests finish warming a JVM.
@@ -70,9 +70,15 @@ cells:
     title: (b) 1 KiB, 100 partitions
     workload: {record-size: 1KiB, partitions: 100, topic-settings: {segment.bytes: 33554432}}
 
+  # Flat out, batches grow until they fill a producer's buffer. This one leaves about 20 records for each partition.
   - id: c
     title: (c) keyed, 50 producers, 100 partitions
-    workload: {keys: uniform, producers: 50, partitions: 100, topic-settings: {segment.bytes: 33554432}}
+    workload:
+      keys: uniform
+      producers: 50
+      partitions: 100
+      properties: {buffer.memory: 262144}
+      topic-settings: {segment.bytes: 33554432}
 
   - id: e
     title: (e) consuming a backlog
