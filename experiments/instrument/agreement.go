@@ -49,7 +49,7 @@ type setup struct {
 
 // Every property that the two clients default differently is given to both.
 var commonProperties = []string{
-	"acks=all", "enable.idempotence=false", "compression.type=none", "linger.ms=5", "buffer.memory=8388608",
+	"acks=all", "enable.idempotence=false", "compression.type=none", "linger.ms=5",
 	"send.buffer.bytes=-1", "receive.buffer.bytes=-1",
 }
 
@@ -59,10 +59,12 @@ func setups(kind target.Kind) []setup {
 		unflushed, flushed = map[string]string{"write.caching": "true"}, map[string]string{}
 	}
 	return []setup{
+		// The buffer is small because it is always full here, and ProducerPerformance
+		// charges its steady state with the time to drain the warm-up's records.
 		{"The broker sets the pace: it flushes each batch", 1, flushed,
-			[]string{"batch.size=16384", "max.in.flight.requests.per.connection=1"}, []string{"client", javaRandom, "raw"}},
+			[]string{"batch.size=16384", "buffer.memory=262144", "max.in.flight.requests.per.connection=1"}, []string{"client", javaRandom, "raw"}},
 		{"The client sets the pace: nothing is flushed", 6, unflushed,
-			[]string{"batch.size=65536", "max.in.flight.requests.per.connection=5"}, []string{"client", javaRandom, javaFromFile}},
+			[]string{"batch.size=65536", "buffer.memory=8388608", "max.in.flight.requests.per.connection=5"}, []string{"client", javaRandom, javaFromFile}},
 	}
 }
 
