@@ -23,6 +23,7 @@ type Generated struct {
 	// included. It is the generator's alone only if the sink runs in another.
 	Cores                float64
 	NanosecondsPerRecord float64 // of that CPU
+	ResidentBytes        int64   // of this process at the end, or 0 where the system does not tell
 }
 
 // MeasureGenerator runs the raw producers of a valid workload against the null
@@ -77,6 +78,7 @@ func MeasureDriver(ctx context.Context, measured driver.Driver, sink string, loa
 		RecordsPerBatch:       float64(all.BatchRecords) / float64(all.Batches),
 		Cores:                 cpu.Seconds() / seconds,
 		NanosecondsPerRecord:  float64(cpu) / records,
+		ResidentBytes:         last.Processes[0].RSSBytes,
 	}, nil
 }
 
