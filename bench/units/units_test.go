@@ -1,6 +1,9 @@
 package units
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestFormats(t *testing.T) {
 	for _, pair := range [][2]string{
@@ -24,6 +27,17 @@ func TestParseBytes(t *testing.T) {
 	for _, text := range []string{"", "GB", "-1", "1G", "1.2.3", "99999999TB"} {
 		if got, err := ParseBytes(text); err == nil {
 			t.Errorf("%q: got %d", text, got)
+		}
+	}
+}
+
+func TestEstimates(t *testing.T) {
+	for got, want := range map[string]string{
+		Bytes(999): "999 B", Bytes(999_600): "1 MB", Bytes(1 << 30): "1.07 GB", Bytes(2e12): "2 TB",
+		About(1200 * time.Millisecond): "2 s", About(362 * time.Second): "6 min", About(130 * time.Minute): "2 h 10 min",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

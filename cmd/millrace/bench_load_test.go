@@ -1,8 +1,13 @@
 package main
 
 import (
+	"context"
+	"crypto/tls"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/millrace/millrace/bench/clientprops"
 	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/search"
 	"github.com/millrace/millrace/bench/workload"
@@ -81,11 +87,16 @@ func TestBenchExamplesAreValidAndTheirArgumentsSayTheSame(t *testing.T) {
 }
 
 func TestBenchRunsAFileOnASecuredClusterAndReplaysItsFolder(t *testing.T) {
-	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "alice", "hunter2"))
+	// This server lends its certificate, and is a bootstrap address that hangs up on Kafka's protocol.
+	web := httptest.NewTLSServer(http.NotFoundHandler())
+	defer web.Close()
+	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.TLS(&tls.Config{Certificates: web.TLS.Certificates}),
+		kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "alice", "hunter2"))
 	defer cluster.Close()
-	bootstrap := "--bootstrap=" + cluster.ListenAddrs()[0]
+	bootstrap := "--bootstrap=" + web.Listener.Addr().String() + "," + cluster.ListenAddrs()[0]
+	authority := writeBenchFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw})))
 	credentials := "--client-config=" + writeBenchFile(t, "client.properties",
-		"security.protocol=SASL_PLAINTEXT\r\nsasl.mechanism=SCRAM-SHA-256\r\nsasl.username=alice\r\nsasl.password=hunter2\r\n")
+		"security.protocol=SASL_SSL\r\nsasl.mechanism=SCRAM-SHA-256\r\nsasl.username=alice\r\nsasl.password=hunter2\r\nssl.truststore.location="+authority)
 	payload := writeBenchFile(t, "orders.json", `{"order": 1}`)
 	file := writeBenchFile(t, "w.yaml", fmt.Sprintf(
 		"{topics: 2, partitions: 2, groups: 2, keys: zipf, record-size: {40: 1, 90: 1}, payload-file: %q, rate: 1, warmup: 0s, duration: 200ms, retain: 0}", payload))
@@ -103,7 +114,7 @@ func TestBenchRunsAFileOnASecuredClusterAndReplaysItsFolder(t *testing.T) {
 	}
 	for _, name := range []string{report.ResultFile, report.PageFile} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		for _, private := range []string{"alice", "hunter2", filepath.Dir(payload)} {
+		for _, private := range []string{"alice", "hunter2", filepath.Dir(payload), "ca.pem"} {
 			if err != nil || strings.Contains(string(content), private) {
 				t.Errorf("%s holds %q (%v)", name, private, err)
 			}
@@ -117,10 +128,36 @@ func TestBenchRunsAFileOnASecuredClusterAndReplaysItsFolder(t *testing.T) {
 	if string(second.Workload.Whole) != string(first.Workload.Whole) || second.Audit != first.Audit {
 		t.Errorf("ran %s, and replayed %s", first.Workload.Whole, second.Workload.Whole)
 	}
+	if raw := benchResult(t, "bench run --driver raw", "--replay", dir, bootstrap, credentials); raw.Client.Driver != "raw" || raw.Audit != first.Audit {
+		t.Errorf("the %s driver gave %+v", raw.Client.Driver, raw.Audit)
+	}
+	status, _, stderr := runWords(t.Context(), "bench run -X sasl.password=wrong", "--replay", dir, "--out", t.TempDir(), "--bootstrap", cluster.ListenAddrs()[0], credentials)
+	if status != exitFailure {
+		t.Errorf("with a wrong password, exit status %d: %s", status, stderr)
+	}
 	for want, args := range map[string][]string{"give --bootstrap": {dir}, "sasl.username": {dir, bootstrap}} {
 		if status, _, stderr := runWords(t.Context(), "bench run --replay", args...); status != exitUsage || !strings.Contains(stderr, want) {
 			t.Errorf("exit status %d and %q, want %q", status, stderr, want)
 		}
+	}
+}
+
+func TestClientCommandsLogIn(t *testing.T) {
+	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.EnableSASL(), kfake.Superuser("PLAIN", "alice", "hunter2"))
+	defer cluster.Close()
+	config := clientprops.Defaults()
+	for name, value := range map[string]string{
+		"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": "alice", "sasl.password": "hunter2",
+	} {
+		if err := config.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := administer(t.Context(), cluster.ListenAddrs(), config, func(ctx context.Context, admin clusterAdmin) error {
+		_, err := admin.ListEndOffsets(ctx, "t")
+		return err
+	}); err != nil {
+		t.Error(err)
 	}
 }
 
