@@ -112,16 +112,6 @@ func (s *session) checkTarget(_ context.Context, kind target.Kind) (None, error)
 	return None{}, spec.Check()
 }
 
-// reserve returns a free port at the session's address.
-func (s *session) reserve(ports *target.Ports) (netip.AddrPort, error) {
-	reserved, err := ports.Reserve()
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	address := netip.AddrPortFrom(s.address, netip.MustParseAddrPort(reserved).Port())
-	return address, target.CheckFree(address.String())
-}
-
 func (s *session) reserveNode(context.Context, None) (Reservation, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,13 +119,10 @@ func (s *session) reserveNode(context.Context, None) (Reservation, error) {
 		return Reservation{}, fmt.Errorf("an agent runs at most %d brokers", maxNodes)
 	}
 	n := &node{}
-	for _, field := range []*string{&n.listen.Client, &n.listen.Quorum, &n.listen.Replication, &n.listen.HTTP} {
-		address, err := s.reserve(&n.ports)
-		if err != nil {
-			n.ports.Release()
-			return Reservation{}, err
-		}
-		*field = address.String()
+	var err error
+	if n.listen, err = n.ports.ReserveNode(s.address.String()); err != nil {
+		n.ports.Release()
+		return Reservation{}, err
 	}
 	s.lastSlot++
 	s.nodes[s.lastSlot] = n

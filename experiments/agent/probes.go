@@ -62,15 +62,15 @@ func (s *session) openLink(context.Context, None) (LinkEnd, error) {
 	}
 	var ports target.Ports // The brokers' range, so that a firewall needs one rule.
 	defer ports.Release()
-	address, err := s.reserve(&ports)
+	address, err := ports.ReserveOn(s.address.String())
 	if err != nil {
 		return LinkEnd{}, err
 	}
-	listener, err := net.Listen("tcp", address.String())
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return LinkEnd{}, fmt.Errorf("listen for link probes: %w", err)
 	}
-	end := LinkEnd{address, rand.Text()}
+	end := LinkEnd{netip.MustParseAddrPort(address), rand.Text()}
 	ctx, cancel := context.WithCancel(s.ctx)
 	served := make(chan error, 1)
 	go func() { served <- probe.ServeLink(ctx, listener, end.Key) }()

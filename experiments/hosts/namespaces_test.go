@@ -33,8 +33,8 @@ workload:
   replicas: 1
   properties: {batch.size: 16384, buffer.memory: 262144}
   topic-settings: {write.caching: true}
-targets: {pair: {kind: millrace, brokers: 2}}
-cells: [{id: flat-out}]
+targets: {pair: {kind: millrace}}
+cells: [{id: flat-out, brokers: 2}]
 `
 )
 
