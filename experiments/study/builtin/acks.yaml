@@ -67,7 +67,8 @@ cells:
   - id: fault
     repeats: 1
     delay: 10ms
-    workload: {replicas: 3, rate: 10000, retain: 0}
+    # The default partitioner stays on one partition for a while, and could miss the fault.
+    workload: {replicas: 3, rate: 10000, retain: 0, properties: {partitioner.class: round-robin}}
     vary:
       fault:
         # Kafka takes 9 s to give up on a broker, and 2 s more if that was its controller.
