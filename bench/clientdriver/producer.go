@@ -67,8 +67,8 @@ type producer struct {
 	timestampEnds time.Duration
 }
 
-// NewProducer implements driver.Driver. The client connects at its first record.
-func (Driver) NewProducer(_ context.Context, run driver.Run, id int, out *driver.Outbox) (driver.Producer, error) {
+// NewProducer implements driver.Driver.
+func (Driver) NewProducer(ctx context.Context, run driver.Run, id int, out *driver.Outbox) (driver.Producer, error) {
 	load := run.Workload
 	seed := load.Seed*audit.MaxProducers + uint64(id)
 	p := &producer{
@@ -94,6 +94,7 @@ func (Driver) NewProducer(_ context.Context, run driver.Run, id int, out *driver
 		return nil, err
 	}
 	p.open, p.close = context.WithCancel(context.Background())
+	p.connect(ctx)
 	return p, nil
 }
 

@@ -223,3 +223,22 @@ func TestASeedThatHangsUpIsPassedOver(t *testing.T) {
 		t.Errorf("got %+v", got.Audit)
 	}
 }
+
+func TestProducersConnectBeforeTheSchedule(t *testing.T) {
+	t.Parallel()
+	for _, property := range []string{"acks=0", "enable.idempotence=true"} {
+		cluster, options := fakeBroker(t)
+		var lastHandshake atomic.Pointer[time.Time]
+		for _, key := range []kmsg.Key{kmsg.ApiVersions, kmsg.InitProducerID} {
+			onEach(cluster, key, func(kmsg.Request) { lastHandshake.Store(new(time.Now())) })
+		}
+		var atFirstRecord atomic.Pointer[time.Time]
+		onEach(cluster, kmsg.Produce, func(*kmsg.ProduceRequest) { atFirstRecord.CompareAndSwap(nil, lastHandshake.Load()) })
+		load := shortLoad(property)
+		load.Consumers = 0
+		got := mustRun(t, load, options)
+		if late := atFirstRecord.Load().Sub(got.StartedAt); late > time.Millisecond || got.Audit.Consumed != 600 {
+			t.Errorf("%s: a handshake came %v into the run, with %+v", property, late, got.Audit)
+		}
+	}
+}
