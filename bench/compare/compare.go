@@ -32,6 +32,31 @@ type Report struct {
 	// Missing is the baseline's loads that the candidate lacks.
 	Missing []string `json:"missing_loads,omitempty"`
 	Gate    *Outcome `json:"gate,omitempty"`
+
+	unlike reasons
+}
+
+// reasons gathers the loads to which each reason applies, so that it is given once.
+type reasons struct {
+	order []string
+	loads map[string][]string
+}
+
+func (r *reasons) add(reason, load string) {
+	if r.loads == nil {
+		r.loads = map[string][]string{}
+	}
+	if r.loads[reason] == nil {
+		r.order = append(r.order, reason)
+	}
+	r.loads[reason] = append(r.loads[reason], load)
+}
+
+func (r *reasons) lines() (lines []string) {
+	for _, reason := range r.order {
+		lines = append(lines, summary.List(r.loads[reason])+": "+reason)
+	}
+	return lines
 }
 
 // Load is one load on both sides.
@@ -74,6 +99,9 @@ func Folders(baseline, candidate Source, figures []summary.Figure) (*Report, err
 	}
 	if len(r.Loads) == 0 {
 		return nil, fmt.Errorf("%s and %s have no load in common; to compare unlike loads, name one run or folder of repeats on each side", baseline.Dir, candidate.Dir)
+	}
+	for _, line := range r.unlike.lines() {
+		r.warn("Unlike workloads in %s.", line)
 	}
 	if len(r.Missing) > 0 {
 		r.warn("Only in the baseline: %s.", summary.List(r.Missing))
@@ -157,7 +185,7 @@ func (r *Report) add(under, over load, figures []summary.Figure) {
 		unlike = append(unlike, difference.String())
 	}
 	if len(unlike) > 0 {
-		r.warn("Unlike workloads in %s: %s.", one.Name, strings.Join(unlike, "; "))
+		r.unlike.add(strings.Join(unlike, "; "), one.Name)
 	}
 	if old.Durability != changed.Durability {
 		r.warn("Unlike durability: %s, against %s.", old.Durability, changed.Durability)

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/bench/report"
@@ -43,16 +44,18 @@ func (r *Report) Apply(gate Gate) *Outcome {
 		}
 	}
 	var tested int
+	var undecided reasons
 	for _, load := range r.Loads {
 		for _, run := range load.Candidate.Runs {
-			fail(run.Outcome == summary.Failed || run.Outcome == summary.Unclean, "%s: the candidate's run is %s", describe(load, run), run.Outcome)
+			fail(run.Outcome == summary.Failed, "%s: the candidate's run failed", describe(load, run))
+			fail(run.Outcome == summary.Unclean, "%s: the candidate's run is unclean", describe(load, run))
 		}
 		fail(saturated(load.Candidate) && !saturated(load.Baseline), "%s: the candidate did not hold the rate", load.Name)
 		if old, changed := load.Baseline.Loss, load.Candidate.Loss; old != nil && changed != nil {
 			tested++
 			fail(old.Runs > 0 && old.Lost == 0 && changed.Lost > 0, "%s: the candidate lost %s records, and the baseline none", load.Name, changed)
 			if old.Runs == 0 || changed.Runs == 0 {
-				o.Undecided = append(o.Undecided, load.Name+": loss was not tested on both sides")
+				undecided.add("loss was not tested on both sides", load.Name)
 			}
 		}
 		for _, c := range load.Comparisons {
@@ -62,9 +65,9 @@ func (r *Report) Apply(gate Gate) *Outcome {
 			tested++
 			switch name := load.Name + ", " + c.Figure.Name(); {
 			case c.Ratio == nil:
-				o.Undecided = append(o.Undecided, name+": "+c.Why)
+				undecided.add(c.Why, name)
 			case c.Low == nil:
-				o.Undecided = append(o.Undecided, name+": one run does not show the noise, so repeat each side, 3 times or more")
+				undecided.add("one run does not show the noise, so repeat each side, 3 times or more", name)
 			case c.Verdict == summary.Worse && c.Loss() > gate.Threshold:
 				fail(true, "%s: worse by %s, beyond the noise and the threshold of %s", name, percent(c.Loss()), percent(gate.Threshold))
 			case gate.RuleOut != nil && c.WorstLoss() >= *gate.RuleOut:
@@ -73,9 +76,9 @@ func (r *Report) Apply(gate Gate) *Outcome {
 		}
 	}
 	for _, name := range r.Missing {
-		o.Undecided = append(o.Undecided, name+": the candidate lacks this load")
+		undecided.add("the candidate lacks this load", name)
 	}
-	if tested == 0 {
+	if o.Undecided = undecided.lines(); tested == 0 {
 		o.Undecided = append(o.Undecided, "no load has a figure to test")
 	}
 	if gate.Strict {
@@ -86,12 +89,7 @@ func (r *Report) Apply(gate Gate) *Outcome {
 }
 
 func saturated(group *summary.Group) bool {
-	for _, run := range group.Runs {
-		if run.Outcome == summary.Saturated {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(group.Runs, func(run *summary.Run) bool { return run.Outcome == summary.Saturated })
 }
 
 // Text returns the report for a terminal.

@@ -83,7 +83,7 @@ func Rows(chart Chart) *Figure {
 const (
 	rowText      = 8.5
 	maxNameRunes = 46
-	maxNoteRunes = 30
+	maxNoteRunes = 36
 )
 
 type rows struct {

@@ -58,7 +58,7 @@ func (e experiment) decisionSections() []Section {
 		fmt.Sprintf("Sync is the time until the acknowledgement for %s with one record outstanding, from merged histograms; at acks=0 there is none. "+
 			"Apart is the round trip added between brokers. Async is the median rate flat out with no delay; at acks=0 it counts what was stored.", units.Plural(max(producers, 1), "producer")),
 		"Lost is records that were acknowledged (at acks=0, sent) and are not in the log, of all such records, summed over every run and delay with that fault. " +
-			"The share depends on the length of the runs: read it as whether, and roughly how much, one fault loses. A dash was not measured.",
+			"The share depends on the length of the runs: read it as whether, and roughly how much, one fault loses. A dash means not measured.",
 	}
 	if marked {
 		notes = append(notes, "† Some runs behind this row failed or are missing, and are not in its figures.")
@@ -100,7 +100,7 @@ func (e experiment) decisionChart() plots.Chart {
 			row.Name += ", write.caching=" + decision.WriteCaching
 		}
 		if loss := decision.Loss(); loss.Runs > 0 {
-			row.Note, row.Alarm = fmt.Sprintf("lost %s of %s", units.Count(loss.Lost), units.Short(float64(loss.OutOf))), loss.Lost > 0
+			row.Note, row.Alarm = fmt.Sprintf("lost %s of %s%s", units.Count(loss.Lost), units.Short(float64(loss.OutOf)), decision.OnlyFault()), loss.Lost > 0
 		}
 		for _, at := range decision.Sync {
 			row.Marks = append(row.Marks, plots.Mark{Series: slices.Index(delays, at.DelayMs), Value: at.P50})

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/plots"
@@ -117,7 +119,7 @@ func (e experiment) ratioChart(rates bool) plots.Chart {
 			}
 			if c.Ratio != nil {
 				row.Marks, row.Alarm = []plots.Mark{ratioMark(0, c.Ratio)}, c.Behind()
-				row.Note = summary.Times(c.Value) + " " + shortVerdicts[c.Verdict]
+				row.Note = summary.Times(c.Value) + " (" + cmp.Or(shortVerdicts[c.Verdict], "not tested") + ")"
 			}
 			if other := e.beside(cell); other != nil && other.Comparison(figure) != nil && other.Comparison(figure).Ratio != nil {
 				row.Marks, chart.Series = append(row.Marks, ratioMark(1, other.Comparison(figure).Ratio)), []string{"raw driver (the headline)", "client driver"}
@@ -208,20 +210,27 @@ func (e experiment) curves() (figures []*plots.Figure) {
 	for _, cell := range e.Cells {
 		var curves []plots.Curve
 		var last summary.Search
+		var sample *result.Result
+		var promises []string
 		for _, search := range e.Searches {
 			curve := plots.Curve{Name: e.TargetName(search.Target)}
 			for _, step := range search.Steps {
-				if step.Rate > 0 && step.Latency != nil {
+				if search.Cell == cell.ID && step.Rate > 0 && step.Latency != nil {
+					sample = step.Result
 					curve.Points = append(curve.Points, plots.CurvePoint{Rate: step.Rate, P50: float64(step.Latency.P50), P99: float64(step.Latency.P99), Saturated: step.Saturated})
 				}
 			}
-			if search.Cell == cell.ID && len(curve.Points) > 0 {
+			if len(curve.Points) > 0 {
+				if promise := curve.Name + ": " + sample.Durability + "."; !slices.Contains(promises, promise) {
+					promises = append(promises, promise)
+				}
 				curves, last = append(curves, curve), search
 			}
 		}
 		if len(curves) > 0 {
 			title := fmt.Sprintf("Latency (%s) against rate: %s", last.LatencyName(), e.Label(cell))
-			figures = append(figures, plots.RateLatency(title, e.captions(), float64(last.P99Microseconds), curves...))
+			captions := append([]string{loadAtAnyRate(sample) + ". " + strings.Join(promises, " ")}, e.captions()...)
+			figures = append(figures, plots.RateLatency(title, captions, float64(last.P99Microseconds), curves...))
 		}
 	}
 	return figures

@@ -60,11 +60,11 @@ func Experiment(dir string) (text string, err error) {
 	if len(main) > 0 {
 		main[0].Notes = slices.Concat(main[0].Notes, e.Manifest.Notes)
 	}
-	page.Sections = slices.Concat(main, e.detailSections(), matrix, plotSections(images), e.closingSections())
+	page.Sections = slices.Concat(main, e.problemSections(), matrix, e.costSections(), plotSections(images), e.closingSections())
 
 	files := map[string][]byte{ReadmeFile: e.readme(page, main), cellsFile: e.cellsCSV(), ratiosFile: e.ratiosCSV(), runsFile: e.runsCSV(), searchesFile: e.searchesCSV()}
 	if e.Kind == manifest.Acks {
-		files[DecisionsFile] = markdown(page, slices.Concat(main, matrix))
+		files[DecisionsFile] = markdown(page, slices.Concat(main, matrix, e.problemSections()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if files[name] != nil {

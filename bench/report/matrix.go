@@ -40,7 +40,7 @@ func (e experiment) matrixSections() []Section {
 	figures := Table{Header: []string{"Cell", "Target", "Durability", "Runs", "Records/s", "Interval", "Produce p50", "Produce p99", "End-to-end p50", "End-to-end p99"}, TextColumns: 3}
 	losses := Table{Header: []string{"Cell", "Target", "Lost", "Runs that lost", "Duplicated", "Longest wait for an acknowledgement"}, TextColumns: 2}
 	coverage := map[int]float64{}
-	var queueing bool
+	var queueing, unanswered bool
 	for _, cell := range e.Cells {
 		for _, group := range cell.Groups {
 			if loss := group.Loss; loss != nil {
@@ -73,10 +73,14 @@ func (e experiment) matrixSections() []Section {
 					row = append(row, figure.Format(value))
 				}
 			}
+			unanswered = unanswered || group.Counted > 0 && group.Sample().Produce.Basis == result.Stored
 			figures.add(group.Counted < len(group.Runs), row...)
 		}
 	}
 	notes := []string{"Rates are medians over the counted runs, and latencies are from their merged histograms. " + coverageNote(coverage)}
+	if unanswered {
+		notes = append(notes, "At acks=0 produce latency ends when the record is written to the socket, and for fire-and-forget when the client has buffered it; the rate is what was stored.")
+	}
 	if queueing {
 		notes = append(notes, "* Saturated: time spent in queues, not the broker's response time.")
 	}
@@ -98,7 +102,7 @@ func coverageNote(coverage map[int]float64) string {
 	return "The chance that an interval holds the true median is " + strings.Join(parts, ", ") + "."
 }
 
-func (e experiment) detailSections() []Section {
+func (e experiment) costSections() []Section {
 	costs := Table{Header: []string{"Cell", "Target", "Bottleneck", "Broker CPU a record", "Client CPU a record", "Peak memory", "Records a batch"}, TextColumns: 3}
 	for _, cell := range e.Cells {
 		for _, group := range cell.Groups {
@@ -113,15 +117,15 @@ func (e experiment) detailSections() []Section {
 		}
 	}
 	return withRows(
-		Section{Heading: "Runs that are not counted, or need a remark", Table: capped(e.problems(), runsFile)}, e.heapSection(),
+		e.heapSection(),
 		Section{Heading: "Costs and bottlenecks", Table: capped(costs, cellsFile), Notes: []string{
 			"Medians over the counted runs; batches are from the first. Peak memory is the largest broker's, without the page cache, and a JVM's follows the heap that it was given.",
 		}},
 	)
 }
 
-// problems lists every run that is left out or qualified, the gravest first. Those not yet run are counted by cell.
-func (e experiment) problems() Table {
+// problemSections list every run that is left out or qualified, the gravest first. Those not yet run are counted by cell.
+func (e experiment) problemSections() []Section {
 	table := Table{Header: []string{"Cell", "Target", "Repeat", "Outcome", "Why", "Folder"}, TextColumns: 6}
 	for _, outcomes := range [][]summary.Outcome{{summary.Failed, summary.Unclean, summary.Saturated}, {summary.Sound}, {summary.NotRun}} {
 		var last *summary.Group
@@ -140,7 +144,7 @@ func (e experiment) problems() Table {
 			}
 		})
 	}
-	return table
+	return withRows(Section{Heading: "Runs that are not counted, or need a remark", Table: capped(table, runsFile)})
 }
 
 func (e experiment) searchSections() []Section {

@@ -25,13 +25,29 @@ func (e experiment) eachRun(visit func(*summary.Cell, *summary.Group, *summary.R
 
 // results returns those of every run and every step of a search.
 func (e experiment) results() (results []*result.Result) {
-	e.eachRun(func(_ *summary.Cell, _ *summary.Group, run *summary.Run) { results = append(results, run.Result) })
-	for _, search := range e.Searches {
-		for _, step := range search.Steps {
-			results = append(results, step.Result)
+	for _, target := range e.Manifest.Targets {
+		results = append(results, e.resultsOn(target.ID)...)
+	}
+	return results
+}
+
+func (e experiment) resultsOn(target string) (results []*result.Result) {
+	take := func(on string, r *result.Result) {
+		if on == target && r != nil {
+			results = append(results, r)
 		}
 	}
-	return slices.DeleteFunc(results, func(r *result.Result) bool { return r == nil })
+	e.eachRun(func(_ *summary.Cell, group *summary.Group, run *summary.Run) { take(group.Target, run.Result) })
+	for _, search := range e.Searches {
+		for _, step := range search.Steps {
+			take(search.Target, step.Result)
+		}
+	}
+	return results
+}
+
+func loadAtAnyRate(r *result.Result) string {
+	return strings.Replace(Load(r), pace(r.Workload)+", ", "", 1)
 }
 
 // distinct returns each text that is not empty once, in order of appearance.
@@ -59,11 +75,11 @@ func (e experiment) conditions() []Fact {
 	if loads := distinct(results, Load); len(loads) == 1 {
 		facts = append(facts, Fact{"Load", loads[0]})
 	} else if len(e.Cells) == 1 && len(results) > 0 {
-		facts = append(facts, Fact{"Load", strings.Replace(Load(results[0]), pace(results[0].Workload)+", ", "", 1)})
+		facts = append(facts, Fact{"Load", loadAtAnyRate(results[0])})
 	}
 	durability := e.Pairing
-	if promises := distinct(results, func(r *result.Result) string { return r.Durability }); durability == "" && len(promises) > 2 {
-		durability = "It varies, and is given beside each figure."
+	if promises := distinct(results, func(r *result.Result) string { return r.Durability }); durability == "" && len(promises) > 1 {
+		durability = "It varies, and is given with the figures."
 	} else if durability == "" {
 		durability = strings.Join(promises, "; ")
 	}
@@ -156,12 +172,7 @@ func (e experiment) caveats() (caveats []string) {
 func (e experiment) closingSections() []Section {
 	var software []Fact
 	for _, target := range e.Manifest.Targets {
-		var results []*result.Result
-		e.eachRun(func(_ *summary.Cell, group *summary.Group, run *summary.Run) {
-			if group.Target == target.ID && run.Result != nil {
-				results = append(results, run.Result)
-			}
-		})
+		results := e.resultsOn(target.ID)
 		for _, fact := range []struct {
 			label    string
 			describe func(*result.Result) string

@@ -152,6 +152,9 @@ func (e experiment) ratioSections(heading string, cells []*summary.Cell) []Secti
 			continue
 		}
 		add := func(name string, of *summary.Cell) {
+			if sample := of.On(baseline.ID).Sample(); of.Metric == manifest.Latency && sample != nil && sample.Workload.Rate > 0 {
+				notes = append(notes, strings.TrimSuffix(fmt.Sprintf("%s: at %s records/s, %s", e.rowName(of, cells), units.Rate(sample.Workload.Rate), of.RateFrom), ", ")+".")
+			}
 			for _, figure := range of.Figures() {
 				if c := of.Comparison(figure); c != nil {
 					row := []string{name, figure.Name(), Quote(of.On(subject.ID), figure), Quote(of.On(baseline.ID), figure)}
@@ -160,11 +163,8 @@ func (e experiment) ratioSections(heading string, cells []*summary.Cell) []Secti
 			}
 		}
 		add(e.rowName(cell, cells), cell)
-		if other := e.beside(cell); other != nil {
+		if other := e.beside(cell); other != nil && len(other.Comparisons) > 0 {
 			add("… with the client driver", other)
-		}
-		if sample := cell.On(baseline.ID).Sample(); cell.Metric == manifest.Latency && sample != nil && sample.Workload.Rate > 0 {
-			notes = append(notes, strings.TrimSuffix(fmt.Sprintf("%s: at %s records/s, %s", e.rowName(cell, cells), units.Rate(sample.Workload.Rate), cell.RateFrom), ", ")+".")
 		}
 	}
 	const maxNotes = 6

@@ -53,11 +53,24 @@ func (d *Decision) SyncAt(delayMs float64) *SyncLatency {
 }
 
 // Loss is the sum over both faults.
-func (d *Decision) Loss() (sum Loss) {
-	for _, loss := range []*Loss{d.Killed, d.CutOff} {
-		if loss != nil {
-			sum.Add(*loss)
-		}
+func (d *Decision) Loss() Loss { return *addLoss(addLoss(new(Loss), d.Killed), d.CutOff) }
+
+// OnlyFault is a remark to follow Loss if just one of the two faults was tested, and else empty.
+func (d *Decision) OnlyFault() string {
+	switch killed, cutOff := d.Killed != nil && d.Killed.Runs > 0, d.CutOff != nil && d.CutOff.Runs > 0; {
+	case killed && !cutOff:
+		return " (killed only)"
+	case cutOff && !killed:
+		return " (cut off only)"
+	}
+	return ""
+}
+
+// addLoss adds more to sum, which it makes if need be. Either may be nil.
+func addLoss(sum, more *Loss) *Loss {
+	if more != nil {
+		sum = cmp.Or(sum, new(Loss))
+		sum.Add(*more)
 	}
 	return sum
 }
@@ -114,15 +127,11 @@ func (s *Summary) fewestSyncProducers() (fewest int) {
 }
 
 func (d *Decision) take(cell *Cell, group *Group, syncProducers int) {
-	add := func(sum **Loss) {
-		*sum = cmp.Or(*sum, new(Loss))
-		(*sum).Add(*group.Loss)
-	}
 	switch load := group.Sample().Workload; {
 	case cell.Fault == manifest.Kill:
-		add(&d.Killed)
+		d.Killed = addLoss(d.Killed, group.Loss)
 	case cell.Fault == manifest.Isolate:
-		add(&d.CutOff)
+		d.CutOff = addLoss(d.CutOff, group.Loss)
 	case group.Loss != nil:
 	case load.Producer == "sync" && load.Producers == syncProducers && d.SyncAt(cell.DelayMs) == nil:
 		d.LeftOut += len(group.Runs) - group.Counted

@@ -40,7 +40,7 @@ func Compare(figure Figure, subject, baseline *Group, interleaved bool) *Compari
 	under, underByRepeat := baseline.samples(figure)
 	switch {
 	case len(over) == 0 || len(under) == 0:
-		c.Why = "a side has no counted run with this figure"
+		c.Why = "no counted run on a side"
 	case figure.IsLatency() && (subject.Latency.Regime == result.Saturated || baseline.Latency.Regime == result.Saturated):
 		c.Why = "a side was saturated, so its latency is queueing"
 	case figure.IsLatency() && !sameRate(slices.Concat(subject.counted(), baseline.counted())):

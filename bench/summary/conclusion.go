@@ -57,6 +57,9 @@ func (s *Summary) pooledThroughput() string {
 	text := fmt.Sprintf("%s moved %s as many records a second as %s, %s (%s)", subject.Name(), Times(*pooled.Geomean), baseline.Name(), over, noise)
 	if beside := s.Ratios.Beside; beside.Ratio != nil {
 		text += fmt.Sprintf(", and %s through an ordinary client", Times(*beside.Geomean))
+		if beside.Cells != pooled.Cells {
+			text += " (in " + units.Plural(beside.Cells, "load") + ")"
+		}
 	}
 	return text + "."
 }
@@ -95,31 +98,30 @@ func and(parts []string) string {
 func (s *Summary) losses(unsettled bool) string {
 	subject, baseline, _ := s.Sides()
 	type loss struct {
-		text   string
-		size   float64
-		called bool
+		text    string
+		size    float64
+		verdict Verdict
 	}
 	var losses []loss
-	var failures []string
 	var compared bool
 	for _, cell := range s.Cells {
 		for _, figure := range cell.Figures() {
 			c := cell.Comparison(figure)
 			if compared = compared || c != nil && c.Ratio != nil; c != nil && c.Behind() {
-				losses = append(losses, loss{fmt.Sprintf("%s (%s %s)", s.Label(cell), Times(c.Value), figure.Name()), max(c.Value, 1/c.Value), c.Verdict == Worse})
+				losses = append(losses, loss{fmt.Sprintf("%s (%s %s)", s.Label(cell), Times(c.Value), figure.Name()), max(c.Value, 1/c.Value), c.Verdict})
 			}
-		}
-		over, under := cell.On(subject.ID), cell.On(baseline.ID)
-		if over != nil && under != nil && over.Counted == 0 && under.Counted > 0 && over.Runs[0].Outcome != NotRun {
-			failures = append(failures, fmt.Sprintf("%s (%s)", s.Label(cell), over.Runs[0].Outcome))
 		}
 	}
 	slices.SortStableFunc(losses, func(a, b loss) int { return cmp.Compare(b.size, a.size) })
-	var worse, behind, sentences []string
+	var worse, behind, beside, sentences []string
 	for _, one := range losses {
-		if one.called {
+		switch {
+		case one.verdict == Worse:
 			worse = append(worse, one.text)
-		} else if unsettled {
+		case !unsettled:
+		case one.verdict == "":
+			beside = append(beside, one.text)
+		default:
 			behind = append(behind, one.text)
 		}
 	}
@@ -129,12 +131,27 @@ func (s *Summary) losses(unsettled bool) string {
 		}
 	}
 	say(worse, " loses in: ")
-	say(failures, " gave no figure that counts in: ")
+	say(s.failures(subject.ID, baseline.ID), " gave no figure that counts in: ")
 	say(behind, " is behind, though not shown to be beyond the noise, in: ")
+	say(beside, " is behind, outside the headline, in: ")
 	if unsettled && compared && len(sentences) == 0 {
-		return subject.Name() + " is behind in no load that was compared."
+		sentences = []string{subject.Name() + " is behind in no load that was compared."}
+	}
+	if failures := s.failures(baseline.ID, subject.ID); len(failures) > 0 {
+		sentences = append(sentences, baseline.Name()+" gave no figure that counts in: "+List(failures)+".")
 	}
 	return strings.Join(sentences, " ")
+}
+
+// failures names the cells in which a target ran and has no counted run, while the other has.
+func (s *Summary) failures(target, other string) (cells []string) {
+	for _, cell := range s.Cells {
+		own, others := cell.On(target), cell.On(other)
+		if own != nil && others != nil && own.Counted == 0 && others.Counted > 0 && own.Runs[0].Outcome != NotRun {
+			cells = append(cells, fmt.Sprintf("%s (%s)", s.Label(cell), own.Runs[0].Outcome))
+		}
+	}
+	return cells
 }
 
 func (s *Summary) tally() string {
@@ -227,14 +244,14 @@ func (s *Summary) acksLosses() string {
 	for _, acks := range []string{"all", "1", "0"} {
 		var targets []string
 		for _, target := range s.Manifest.Targets {
-			var sum Loss
+			var sum Decision
 			for _, decision := range s.Decisions {
 				if decision.Target == target.ID && decision.Acks == acks {
-					sum.Add(decision.Loss())
+					sum.Killed, sum.CutOff = addLoss(sum.Killed, decision.Killed), addLoss(sum.CutOff, decision.CutOff)
 				}
 			}
-			if sum.Runs > 0 {
-				targets = append(targets, fmt.Sprintf("%s records on %s", sum, target.Name()))
+			if sum.Loss().Runs > 0 {
+				targets = append(targets, fmt.Sprintf("%s records on %s%s", sum.Loss(), target.Name(), sum.OnlyFault()))
 			}
 		}
 		if len(targets) > 0 {
@@ -260,7 +277,7 @@ func (s *Summary) acksCost() string {
 					continue
 				}
 				for _, at := range all.Sync {
-					if other := one.SyncAt(at.DelayMs); other != nil && (strong == nil || at.DelayMs >= strong.DelayMs) {
+					if other := one.SyncAt(at.DelayMs); other != nil && (strong == nil || at.DelayMs > strong.DelayMs || all.Replicas > chosen.Replicas) {
 						strong, weak, chosen = &at, other, all.Choice
 					}
 				}

@@ -98,7 +98,7 @@ func (run *Run) outcome(cell manifest.Cell) (_ Outcome, reason string) {
 	case cell.Metric == manifest.Latency && r.Latency.Regime == result.Saturated:
 		return Saturated, "it ran flat out, so its latency is queueing"
 	case len(figures) > 0 && figures[0].Of(r) <= 0:
-		return Failed, cmp.Or(r.Latency.Clock.Warning(), "it measured no "+figures[0].Name())
+		return Failed, cmp.Or(r.Latency.Clock.Warning(), figures[0].Name()+" in its window: none")
 	}
 	return Sound, ""
 }

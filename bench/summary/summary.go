@@ -190,10 +190,13 @@ func (s *Summary) Label(cell *Cell) string {
 	if alike(false) {
 		label += ", " + units.Plural(cell.Brokers, "broker")
 	}
-	if alike(true) && cell.Role != manifest.Headline {
-		label += " (" + cell.ID + ")"
+	switch host := s.Cell(cell.Beside); {
+	case !alike(true) || cell.Role == manifest.Headline:
+		return label
+	case host != nil && cell.Driver() != "" && host.Driver() != cell.Driver():
+		return label + ", " + cell.Driver() + " driver"
 	}
-	return label
+	return label + " (" + cell.ID + ")"
 }
 
 // TargetName returns what reports call the target with an id.

@@ -174,6 +174,16 @@ func TestTheDecisionTable(t *testing.T) {
 	says(t, s.Conclusion, "acks=all lost 0 of 4,000 records on Millrace", "acks=1 lost 74 of 4,000", "10 ms apart")
 }
 
+func TestAFaultThatWasNotRunIsNotClaimed(t *testing.T) {
+	e := storedtest.Acks(t)
+	for i, run := range e.Runs {
+		if run.Cell == "isolate-acks-all" && run.Target == storedtest.Subject {
+			e.Runs[i].State = manifest.Skipped
+		}
+	}
+	says(t, load(t, e).Conclusion, "From a partial", "acks=all lost 0 of 2,000 records on Millrace (killed only) and 0 of 4,000 records on Kafka;")
+}
+
 func TestNoLossIsClaimedWithoutAFault(t *testing.T) {
 	for _, test := range []struct {
 		change func(*result.Result)

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/millrace/millrace/bench/compare"
+	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/summary"
 )
@@ -40,6 +43,9 @@ failed or unclean run. With --threshold or --rule-out it is also 1 if that canno
 				return usageError{fmt.Errorf("name two folders of results, or one experiment; see %s --help", command.CommandPath())}
 			}
 			flags.baseline.Dir, flags.candidate.Dir = args[0], args[len(args)-1]
+			if _, err := os.Stat(filepath.Join(args[0], manifest.File)); len(args) == 1 && err != nil && flags.baseline == flags.candidate {
+				return usageError{fmt.Errorf("%s is no experiment; name a second folder to compare with it", args[0])}
+			}
 			return benchCompare(command, &flags)
 		},
 	}
