@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/bench/workload"
-	"github.com/millrace/millrace/experiments/target/child"
 	"github.com/millrace/millrace/experiments/kafka"
+	"github.com/millrace/millrace/experiments/target/child"
 )
 
 // performance runs Kafka's ProducerPerformance.
