@@ -38,6 +38,10 @@ func prepareKafka(ctx context.Context, spec NodeSpec, data *dataFolder) (program
 	// This is also the period of the task that removes deleted topics, which at 0
 	// would wake a thousand times a second. A run's topic sets its own delay to 0.
 	settings["log.segment.delete.delay.ms"] = "100"
+	// Millrace leaves socket buffers to the system. Kafka's fixed 100 KiB, and 64 KiB for replication, would be a handicap.
+	for _, name := range []string{"socket.send.buffer.bytes", "socket.receive.buffer.bytes", "replica.socket.receive.buffer.bytes"} {
+		settings[name] = "-1"
+	}
 	maps.Copy(settings, spec.Settings)
 
 	p := &kafkaProgram{spec: spec, broker: kafka.Broker{

@@ -26,6 +26,7 @@ func TestThreeKafkasAreDelayedCutAndRestored(t *testing.T) {
 	p := newProbe(t, running)
 	p.checkDelay()
 	p.checkIsolation()
+	must(t, running.Kill(2))
 	t.Logf("ready after %.0f ms", *checkRun(t, running).ReadyMs)
 }
 
