@@ -72,14 +72,13 @@ func startNamespace(t *testing.T, executable, token string, number int) namespac
 }
 
 // run runs a command inside the namespace.
-func (n namespace) run(t *testing.T, words string, more ...string) string {
+func (n namespace) run(t *testing.T, words string, more ...string) {
 	t.Helper()
 	args := append(append([]string{"--net", "--target", strconv.Itoa(n.agent.Process.Pid)}, strings.Fields(words)...), more...)
 	output, err := exec.CommandContext(t.Context(), "nsenter", args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s", words, strings.Join(more, " "), err, output)
 	}
-	return string(output)
 }
 
 // wire joins each two namespaces by a veth pair. In each, "toN" leads to the Nth, from 0.
