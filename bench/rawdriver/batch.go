@@ -14,9 +14,9 @@ type entry struct {
 const chunkEntries = 15
 
 type chunk struct {
-	entries [chunkEntries]entry
 	next    *chunk
 	used    int
+	entries [chunkEntries]entry
 }
 
 // batch describes consecutive records of one lane. From when a request takes it

@@ -206,7 +206,7 @@ func TestTheGeneratorClaimsNoMoreThanTheSinkGot(t *testing.T) {
 	defer sink.Close()
 	load := smallLoad("enable.idempotence=true")
 	load.Topics, load.Duration = 2, 500*time.Millisecond
-	got, err := MeasureGenerator(t.Context(), sink.Address(), load)
+	got, err := MeasureDriver(t.Context(), Driver{}, sink.Address(), load)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,8 +3,7 @@ package rawdriver
 import (
 	"encoding/binary"
 	"hash/crc32"
-
-	"github.com/twmb/franz-go/pkg/kbin"
+	"math/bits"
 )
 
 // A record batch of format 2 begins as below, big-endian. The length counts
@@ -93,19 +92,20 @@ func appendRecord(dst []byte, index int, key, value []byte) []byte {
 	return append(append(appendVarint(dst, len(value)), value...), 0)
 }
 
-func varintBytes(n int) int { return kbin.VarintLen(int32(n)) }
+// varintBytes takes no negative number.
+func varintBytes(n int) int { return int(uint(bits.Len(uint(n)))/7 + 1) }
 
-// appendVarint takes no negative number, and unlike kbin's it is inlined.
+// appendVarint takes no negative number. Unlike franz-go's it is inlined.
 func appendVarint(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)<<1) }
 
 // varintAt returns the varint at a position, and the position after it. If there
 // is none it returns a position past the end, at which there is none either.
 func varintAt(from []byte, at int) (value, next int) {
 	var zigzag uint
-	for shift := uint(0); uint(at) < uint(len(from)) && shift < 64; shift += 7 {
+	for shift := 0; uint(at) < uint(len(from)); shift += 7 {
 		part := from[at]
 		at++
-		if zigzag |= uint(part&0x7f) << shift; part < 0x80 {
+		if zigzag |= uint(part&0x7f) << (shift & 63); part < 0x80 {
 			return int(zigzag>>1) ^ -int(zigzag&1), at
 		}
 	}

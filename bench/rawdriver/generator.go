@@ -26,13 +26,8 @@ type Generated struct {
 	ResidentBytes        int64   // of this process at the end, or 0 where the system does not tell
 }
 
-// MeasureGenerator runs the raw producers of a valid workload against the null
-// sink at an address, flat out, through its warm-up and its duration.
-func MeasureGenerator(ctx context.Context, sink string, load workload.Workload) (Generated, error) {
-	return MeasureDriver(ctx, Driver{}, sink, load)
-}
-
-// MeasureDriver is MeasureGenerator for the producers of any driver.
+// MeasureDriver runs any driver's producers of a valid workload against the null
+// sink at an address, flat out, through the workload's warm-up and its duration.
 func MeasureDriver(ctx context.Context, measured driver.Driver, sink string, load workload.Workload) (Generated, error) {
 	load = load.AtRate(0)
 	run := driver.Run{Bootstrap: []string{sink}, Workload: &load}
