@@ -90,7 +90,7 @@ func (l *fakeLab) Measure(ctx context.Context, on target.Running, load workload.
 		}
 	}
 	client, _ := load.Client()
-	r := &result.Result{SchemaVersion: result.SchemaVersion, Status: result.Completed, Ceilings: options.Ceilings}
+	r := &result.Result{SchemaVersion: result.SchemaVersion, Status: result.Completed, StartedAt: time.Now(), Ceilings: options.Ceilings}
 	r.Audit.Clean, r.Audit.Complete = true, true
 	r.Workload.Rate, r.Workload.Acks = load.Rate, string(client.Acks)
 	r.Produce.RecordsPerSecond, r.Latency.Regime = map[target.Kind]float64{target.Millrace: 3000, target.Kafka: 2000}[fake.spec.Kind], result.Saturated

@@ -9,25 +9,17 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"time"
 
-	"github.com/millrace/millrace/bench/clientprops"
 	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
 	"github.com/millrace/millrace/bench/stats"
-	"github.com/millrace/millrace/bench/units"
-	"github.com/millrace/millrace/experiments/target"
 )
 
-const (
-	// diskReserve is the free space wanted beyond the largest run's data.
-	diskReserve = 1e9
-	resumedNote = "The experiment was interrupted and resumed, so its targets were started again on the way, and some runs are far apart in time."
-)
+const resumedNote = "The experiment was interrupted and resumed, so its targets were started again on the way, and some runs are far apart in time."
 
 // Options say where a plan runs.
 type Options struct {
@@ -40,14 +32,6 @@ type Options struct {
 	Progress io.Writer
 	// Live says that Progress is a terminal. Otherwise a short run gets one line.
 	Live bool
-}
-
-// Outcome is what became of a plan, in this sitting and earlier ones.
-type Outcome struct {
-	Stored   bool // the folder holds a manifest, from which a report can be built
-	Finished bool // nothing is left to resume
-	// Problems name each run that failed, or whose audit found faults that its cell gives no reason for.
-	Problems []string
 }
 
 // session is one sitting of an experiment.
@@ -118,29 +102,6 @@ func (s *session) makeDataDir(resumed bool) (err error) {
 		}
 	}
 	return os.Mkdir(s.DataDir, 0o777)
-}
-
-// check finds what would stop the experiment, before it has cost any time.
-func (s *session) check(ctx context.Context) error {
-	var checked []target.Spec
-	for _, cell := range s.plan.cells {
-		for _, v := range cell.Variants {
-			spec := v.Spec
-			if spec.Delay = cell.Delay; slices.ContainsFunc(checked, func(other target.Spec) bool { return reflect.DeepEqual(other, spec) }) {
-				continue
-			}
-			if err := s.Lab.Check(ctx, spec); err != nil {
-				return fmt.Errorf("target %s cannot run cell %s: %w", v.Target, cell.ID, err)
-			}
-			checked = append(checked, spec)
-		}
-	}
-	free, err := s.Lab.FreeBytes(s.DataDir)
-	if need := s.plan.DiskBytes() + diskReserve; err == nil && free > 0 && free < need {
-		return fmt.Errorf("the experiment needs %.1f GB of free disk in %s, which has %.1f GB; choose another with --data-dir",
-			float64(need)/1e9, filepath.Dir(s.DataDir), float64(free)/1e9)
-	}
-	return err
 }
 
 func (s *session) runCells(ctx context.Context) error {
@@ -270,39 +231,6 @@ func (s *session) stored(folder string) *result.Result {
 	return measured
 }
 
-func (s *session) outcome() Outcome {
-	outcome := Outcome{Stored: true, Finished: !unfinished(s.manifest, "")}
-	for _, run := range s.manifest.Runs {
-		problem := run.Error
-		if measured := s.stored(run.Folder); run.State == manifest.Done && measured != nil && !s.plan.cell(run.Cell).allows(measured) {
-			problem = faultCounts(measured)
-		}
-		if problem != "" {
-			outcome.Problems = append(outcome.Problems, fmt.Sprintf("%s on %s, run %d: %s", run.Cell, run.Target, run.Repeat, problem))
-		}
-	}
-	for _, search := range s.manifest.Searches {
-		if search.Error != "" {
-			outcome.Problems = append(outcome.Problems, fmt.Sprintf("the search of %s on %s: %s", search.Cell, search.Target, search.Error))
-		}
-	}
-	return outcome
-}
-
-func (p *Plan) cell(id string) *Cell {
-	return &p.cells[slices.IndexFunc(p.cells, func(cell Cell) bool { return cell.ID == id })]
-}
-
-// allows reports whether a run's audit is what its cell may give. Under faults,
-// retries repeat and reorder records, and only acks=all promises to lose none.
-func (c *Cell) allows(measured *result.Result) bool {
-	audit := measured.Audit
-	if len(c.Faults) == 0 {
-		return audit.Clean
-	}
-	return audit.Corrupt == 0 && (audit.Lost == 0 || measured.Workload.Acks != string(clientprops.AcksAll))
-}
-
 func (s *session) title(targetID string) string {
 	targets := s.manifest.Targets
 	return targets[slices.IndexFunc(targets, func(t manifest.Target) bool { return t.ID == targetID })].Name()
@@ -313,29 +241,6 @@ func (s *session) save() error { return s.manifest.Write(s.Dir) }
 // say writes a line of progress. An experiment does not fail for want of it.
 func (s *session) say(format string, args ...any) {
 	_, _ = fmt.Fprintf(s.Progress, format+"\n", args...)
-}
-
-// figures says in a few words what a run measured.
-func figures(cell *Cell, measured *result.Result) string {
-	text := units.Rate(rateOf(measured)) + " records/s"
-	if latency := measured.Latency.EndToEnd; latency != nil && measured.Latency.Regime != result.Saturated && measured.Drain == nil {
-		text += ", p99 " + units.Microseconds(float64(latency.P99)) + " end to end"
-	} else if cell.Metric == manifest.Latency && measured.Latency.Regime == result.Saturated {
-		text += ", saturated"
-	}
-	if !measured.Audit.Clean || len(cell.Faults) > 0 {
-		text += "; " + faultCounts(measured)
-	}
-	if !measured.Audit.Complete {
-		text += "; the audit is incomplete"
-	}
-	return text
-}
-
-func faultCounts(measured *result.Result) string {
-	audit := measured.Audit
-	return fmt.Sprintf("%s lost, %s duplicated, %s reordered, %s corrupt",
-		units.Count(audit.Lost), units.Count(audit.Duplicated), units.Count(audit.Reordered), units.Count(audit.Corrupt))
 }
 
 // interrupted returns why ctx ended, or nil. It keeps news of a topic left on a running cluster.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -153,6 +154,15 @@ func TestChecksBeforeItStartsAnything(t *testing.T) {
 		left, _ := os.ReadDir(dir)
 		same(t, "things done or left", len(lab.log)+len(left), 0)
 	}
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	same(t, "listen", err, nil)
+	const nobody = "127.0.0.1:0" // No process can listen there.
+	running := "targets: {r: {kind: running, bootstrap: '" + listener.Addr().String() + "'}}"
+	same(t, "one of two addresses", reach(t.Context(), []string{nobody, listener.Addr().String()}), nil)
+	same(t, "close", listener.Close(), nil)
+	_, err = new(fakeLab).sit(t.Context(), t, planOf(t, running, Choices{}), t.TempDir())
+	refused(t, err, "no broker can be reached")
 
 	dir := t.TempDir()
 	held, err := lock(dir)

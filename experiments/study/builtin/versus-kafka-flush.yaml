@@ -48,7 +48,7 @@ role: headline
 vary:
   brokers:
     "1": {workload: {replicas: 1}}
-    "3": {workload: {replicas: 3}, for: {kafka: {cold-start: 56s}}}
+    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 56s}}}
 
 cells:
   - id: d

@@ -47,7 +47,7 @@ targets:
 vary:
   brokers:
     "1": {workload: {replicas: 1}}
-    "3": {workload: {replicas: 3}, for: {kafka: {cold-start: 56s}}}
+    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 56s}}}
   driver:
     raw: {workload: {driver: raw}, role: headline, repeats: 4}
     client: {workload: {driver: client, duration: 3s}, beside: raw}
