@@ -118,7 +118,7 @@ func (e experiment) ratioChart(rates bool) plots.Chart {
 				row.Name = figure.Name() + ": " + name
 			}
 			if c.Ratio != nil {
-				row.Marks, row.Alarm = []plots.Mark{ratioMark(0, c.Ratio)}, c.Behind()
+				row.Marks, row.Alarm = []plots.Mark{ratioMark(0, c.Ratio)}, c.Behind() && c.Verdict != summary.WithinNoise
 				row.Note = summary.Times(c.Value) + " (" + cmp.Or(shortVerdicts[c.Verdict], "not tested") + ")"
 			}
 			if other := e.beside(cell); other != nil && other.Comparison(figure) != nil && other.Comparison(figure).Ratio != nil {

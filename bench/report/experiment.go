@@ -36,7 +36,7 @@ func Experiment(dir string) (text string, err error) {
 	}
 	e := experiment{loaded}
 	page := Page{
-		Title: cmp.Or(e.Question, e.Manifest.Title, e.Experiment), Lead: e.Conclusion, Warnings: e.Warnings,
+		Title: cmp.Or(e.Question, e.Manifest.Title, e.Experiment), Lead: e.Findings[0], Findings: e.Findings[1:], Warnings: e.Warnings,
 		Opening: &Opening{Conditions: e.conditions(), Caveats: e.caveats()},
 	}
 	if e.Question != "" {

@@ -16,7 +16,7 @@ var (
 
 // markdownText returns text that Markdown shows as it is, on one line.
 func markdownText(text string) string {
-	text = markup.ReplaceAllStringFunc(strings.TrimSpace(Plain(text)), func(match string) string {
+	return markup.ReplaceAllStringFunc(strings.TrimSpace(Plain(text)), func(match string) string {
 		switch {
 		case match[0] == ':':
 			return `\:` + markdownText(match[1:])
@@ -25,7 +25,6 @@ func markdownText(text string) string {
 		}
 		return `\` + match
 	})
-	return text
 }
 
 // markdownLine is markdownText for the start of a line.
@@ -39,6 +38,9 @@ func markdownLine(text string) string {
 func markdown(page Page, sections []Section) []byte {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "# %s\n\n%s\n", markdownText(page.Title), markdownLine(page.Lead))
+	for _, finding := range page.Findings {
+		fmt.Fprintf(&out, "\n%s\n", markdownLine(finding))
+	}
 	for _, warning := range page.Warnings {
 		fmt.Fprintf(&out, "\n> %s\n", markdownLine(warning))
 	}

@@ -120,7 +120,7 @@ func (e experiment) runCounts(results []*result.Result) string {
 	if len(repeats) > 0 {
 		text += ": " + span(repeats, units.Short) + " of each cell on each target"
 	}
-	return text + ". Every record is audited."
+	return text + ", all audited"
 }
 
 // span writes the range of some values, or the one value that they all have.

@@ -19,7 +19,8 @@ const PageFile = "report.html"
 type Page struct {
 	Title    string
 	Subtitle string
-	Lead     string // the conclusion
+	Lead     string   // the conclusion
+	Findings []string // what else the reader must know, each on a line below it
 	Warnings []string
 	Opening  *Opening
 	Sections []Section

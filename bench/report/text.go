@@ -114,5 +114,8 @@ func terminal(page Page, sections []Section) string {
 		fmt.Fprintf(&out, "Warning: %s\n", Plain(warning))
 	}
 	fmt.Fprintf(&out, "\n%s\n%s\n", Plain(page.Title), Plain(page.Lead))
+	for _, finding := range page.Findings {
+		fmt.Fprintln(&out, Plain(finding))
+	}
 	return out.String()
 }

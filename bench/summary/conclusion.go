@@ -10,12 +10,12 @@ import (
 	"github.com/millrace/millrace/bench/units"
 )
 
-// conclude says in a few plain sentences what the experiment shows, against the subject as readily as for it.
-func (s *Summary) conclude() string {
+// conclude says what the experiment shows, the main finding first, and against the subject as readily as for it.
+func (s *Summary) conclude() []string {
 	var sentences []string
 	switch {
 	case s.Ratios != nil:
-		sentences = []string{s.pooledThroughput(), s.pooledCosts(), s.losses(true)}
+		sentences = []string{s.pooledThroughput(), s.losses(true), s.pooledCosts()}
 	case s.Kind == manifest.Acks:
 		sentences = []string{s.acksLosses(), s.acksCost()}
 	default:
@@ -25,16 +25,15 @@ func (s *Summary) conclude() string {
 	if len(sentences) == 0 {
 		sentences = []string{cmp.Or(s.extremes(), "There is no conclusion: no run gave a figure that counts.")}
 	}
-	text := strings.Join(sentences, " ")
 	switch {
 	case s.Quick && s.Partial:
-		return "From a quick and partial run: " + text
+		sentences[0] = "From a quick and partial run: " + sentences[0]
 	case s.Quick:
-		return "From a quick run: " + text
+		sentences[0] = "From a quick run: " + sentences[0]
 	case s.Partial:
-		return "From a partial experiment: " + text
+		sentences[0] = "From a partial experiment: " + sentences[0]
 	}
-	return text
+	return sentences
 }
 
 func (s *Summary) pooledThroughput() string {
@@ -132,8 +131,8 @@ func (s *Summary) losses(unsettled bool) string {
 	}
 	say(worse, " loses in: ")
 	say(s.failures(subject.ID, baseline.ID), " gave no figure that counts in: ")
-	say(behind, " is behind, though not shown to be beyond the noise, in: ")
-	say(beside, " is behind, outside the headline, in: ")
+	say(worstOf(behind), " is behind, though not shown to be beyond the noise, in: ")
+	say(worstOf(beside), " is behind, outside the headline, in: ")
 	if unsettled && compared && len(sentences) == 0 {
 		sentences = []string{subject.Name() + " is behind in no load that was compared."}
 	}
@@ -141,6 +140,14 @@ func (s *Summary) losses(unsettled bool) string {
 		sentences = append(sentences, baseline.Name()+" gave no figure that counts in: "+List(failures)+".")
 	}
 	return strings.Join(sentences, " ")
+}
+
+// worstOf shortens a list that is in order, worst first.
+func worstOf(items []string) []string {
+	if len(items) <= 2 {
+		return items
+	}
+	return []string{fmt.Sprintf("%s, and by less in %d more", items[0], len(items)-1)}
 }
 
 // failures names the cells in which a target ran and has no counted run, while the other has.

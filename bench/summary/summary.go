@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/result"
@@ -44,6 +45,8 @@ type Summary struct {
 	Heaps     []Heap     `json:"heap_searches,omitempty"`
 	Cells     []*Cell    `json:"cells"`
 
+	// Findings are the parts of Conclusion, the main one first.
+	Findings []string           `json:"-"`
 	Manifest *manifest.Manifest `json:"-"`
 }
 
@@ -84,7 +87,8 @@ func Load(dir string) (*Summary, error) {
 		s.Decisions = s.decisions()
 	}
 	s.warn()
-	s.Conclusion = s.conclude()
+	s.Findings = s.conclude()
+	s.Conclusion = strings.Join(s.Findings, " ")
 	return s, nil
 }
 
