@@ -120,7 +120,7 @@ func (e experiment) runCounts(results []*result.Result) string {
 	if len(repeats) > 0 {
 		text += ": " + span(repeats, units.Short) + " of each cell on each target"
 	}
-	return text + ", all audited"
+	return text
 }
 
 // span writes the range of some values, or the one value that they all have.
