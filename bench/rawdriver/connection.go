@@ -22,6 +22,10 @@ import (
 // record together. A larger answer is taken for another protocol.
 const maxResponseBytes = 1 << 30
 
+// minSetupTimeout is the least that a broker has for each step of a new
+// connection, since hundreds may be made at once.
+const minSetupTimeout = 5 * time.Second
+
 // spoken is the versions that this driver can use. With each broker it uses the
 // highest that both know, as any client does.
 var spoken = map[kmsg.Key]struct{ lowest, highest int16 }{
@@ -85,8 +89,9 @@ func connect(ctx context.Context, config *clientprops.Config, address string) (*
 	}
 	c := &connection{socket: socket, clientID: config.ClientID, source: bufio.NewReader(socket)}
 	c.closeWith(ctx)
+	timeout := max(milliseconds(config.RequestTimeoutMs), minSetupTimeout)
 	var versions kmsg.ApiVersionsResponse
-	if err = c.ask(new(kmsg.ApiVersionsRequest), &versions, milliseconds(config.RequestTimeoutMs)); err == nil {
+	if err = c.ask(new(kmsg.ApiVersionsRequest), &versions, timeout); err == nil {
 		err = refusal(versions.ErrorCode)
 	}
 	if err != nil {
@@ -95,7 +100,7 @@ func connect(ctx context.Context, config *clientprops.Config, address string) (*
 	}
 	c.offered = versions.ApiKeys
 	if mechanism := config.Security.SASL(); mechanism != nil {
-		if err := c.logIn(ctx, mechanism, address, milliseconds(config.RequestTimeoutMs)); err != nil {
+		if err := c.logIn(ctx, mechanism, address, timeout); err != nil {
 			c.close()
 			return nil, fmt.Errorf("log in to %s: %w", address, err)
 		}

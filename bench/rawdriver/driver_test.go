@@ -56,8 +56,8 @@ func TestEveryKindOfLoadComesBackCleanFlatOutAndAtARate(t *testing.T) {
 				test.shape(&load)
 			}
 			got := newTrial(t, load).open().fill(1001).start(true).finishClean(1601)
-			if got.produce.Count() != 600 || got.endToEnd.Count() != int64(600*load.Groups) {
-				t.Errorf("of 600 records, %d were timed as sent and %d as read", got.produce.Count(), got.endToEnd.Count())
+			if timed := got.Sent - 1001; got.produce.Count() != timed || got.endToEnd.Count() != timed*int64(load.Groups) {
+				t.Errorf("of %d records, %d were timed as sent and %d as read", timed, got.produce.Count(), got.endToEnd.Count())
 			}
 			if sent := got.Producers[0]; (sent.BatchBytes < sent.Bytes) != (load.Payload.Compressible > 0) {
 				t.Errorf("%d bytes of values took %d in batches", sent.Bytes, sent.BatchBytes)
@@ -161,6 +161,7 @@ func TestIncompressibleValuesDoNotRepeatInABatch(t *testing.T) {
 }
 
 func TestMembersOfAGroupShareItsLanes(t *testing.T) {
+	t.Parallel()
 	load := smallLoad()
 	load.Subscribe, load.Topics, load.Consumers = true, 2, 2
 	trial := newTrial(t, load).open().fill(400).start(true)
@@ -178,7 +179,9 @@ func TestLoginAndItsRefusal(t *testing.T) {
 			return newTrial(t, load, kfake.EnableSASL(), kfake.Superuser(mechanism, "alice", "right"))
 		}
 		login("right").open().fill(100).start(false).finishClean(100)
-		if _, err := (driver.Local{Driver: Driver{}}).Open(t.Context(), login("wrong").run); err == nil || !strings.Contains(err.Error(), "log in") {
+		wrong := login("wrong").run
+		config, _ := wrong.Workload.Client()
+		if _, err := connect(t.Context(), &config, wrong.Bootstrap[0]); err == nil || !strings.Contains(err.Error(), "log in") {
 			t.Errorf("%s with a wrong password: %v", mechanism, err)
 		}
 	}

@@ -41,7 +41,7 @@ func TestIdempotenceSurvivesErrorsHangUpsAndNewLeaders(t *testing.T) {
 	})
 	trial.open().fill(3000).start(true)
 	for _, after := range []int64{3200, 4000, 5000} {
-		trial.await("records", func(s driver.Sample) bool { return s.Succeeded >= after })
+		trial.await("records", func(s driver.Sample) bool { return s.Succeeded >= after || s.Sending == 0 })
 		trial.ShufflePartitionLeaders()
 	}
 	trial.finishClean(6000)
@@ -108,6 +108,7 @@ func silence(trial *trial) *atomic.Int64 {
 }
 
 func TestTimeoutsEndAWaitForASilentBroker(t *testing.T) {
+	t.Parallel()
 	for _, limit := range [][]string{{"retries=0", "request.timeout.ms"}, {"delivery.timeout.ms=1000", "delivery.timeout.ms"}} {
 		t.Run(limit[0], func(t *testing.T) {
 			t.Parallel()

@@ -108,6 +108,9 @@ func (f *fetcher) fetch(ctx context.Context, broker *connection) error {
 		}
 		now := f.run.Schedule.Now()
 		trouble := f.advance()
+		if f.run.ReadOnly && len(f.delivered) == 0 {
+			f.cluster.doubt() // A leader that is cut off answers as if the log had ended.
+		}
 		if trouble == nil && len(f.expired) == 0 {
 			err = broker.send(f.nextRequest(), timeout)
 		}

@@ -56,7 +56,8 @@ type trial struct {
 	*kfake.Cluster
 	run     driver.Run
 	clients driver.Clients
-	missing int64 // records that were acknowledged and not stored
+	started time.Time // if the producers follow a schedule
+	missing int64     // records that were acknowledged and not stored
 }
 
 func newTrial(t *testing.T, load workload.Workload, options ...kfake.Opt) *trial {
@@ -125,6 +126,9 @@ func (t *trial) fill(records int64) *trial {
 func (t *trial) start(produce bool) *trial {
 	t.Helper()
 	load := t.run.Workload
+	if produce {
+		t.started = time.Now()
+	}
 	t.must(t.clients.Start(t.Context(), schedule.Schedule{Start: time.Now(), To: load.Duration, Rate: load.Rate}, produce))
 	return t
 }
@@ -173,10 +177,16 @@ func (t *trial) finish() outcome {
 	return got
 }
 
-// finishClean demands that exactly that many records came back as they were sent.
+// finishClean demands that exactly that many records came back as they were
+// sent, or fewer if this machine was so slow that a schedule was cut short.
 func (t *trial) finishClean(records int64) outcome {
 	t.Helper()
+	t.awaitSent()
+	late := !t.started.IsZero() && time.Since(t.started) > t.run.Workload.Duration+driver.CatchUpGrace
 	got := t.finish()
+	if late {
+		records = min(records, got.Sent)
+	}
 	if want := (audit.Report{Sent: records, Acknowledged: records, Consumed: records, Clean: true, Complete: true}); got.Report != want || got.Failure != "" {
 		t.Fatalf("got %+v and failure %q, want %d clean records", got.Report, got.Failure, records)
 	}

@@ -259,6 +259,21 @@ func BenchmarkProduce(b *testing.B) {
 	}
 }
 
+// BenchmarkProduceAtARate adds the timing of each record from its own due time.
+func BenchmarkProduceAtARate(b *testing.B) {
+	rig, records := newRig(b, withProperties()), 0
+	rig.run.Schedule.Rate, rig.run.Schedule.Start = 1e6, time.Now().Add(-time.Hour) // always behind
+	rig.begin(-1)
+	for range 10 {
+		rig.exchange(b)
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		records += rig.exchange(b)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(records), "ns/record")
+}
+
 // BenchmarkConsume checks the CRC of a batch, and audits and times its records.
 func BenchmarkConsume(b *testing.B) {
 	for name, load := range hotPaths() {

@@ -34,7 +34,7 @@ func expectExact(t *testing.T, running Running, load workload.Workload, events .
 }
 
 func TestRawDriverOnRealBrokers(t *testing.T) {
-	for _, spec := range []Spec{{Kind: Millrace, Brokers: 1}, {Kind: Millrace, Brokers: 3}, {Kind: Kafka, Brokers: 1}, {Kind: Kafka, Brokers: 3}} {
+	for _, spec := range []Spec{{Kind: Millrace, Brokers: 1}, {Kind: Millrace, Brokers: 3, Cuttable: true}, {Kind: Kafka, Brokers: 1}, {Kind: Kafka, Brokers: 3}} {
 		t.Run(fmt.Sprint(spec.Kind, "-", spec.Brokers), func(t *testing.T) {
 			if spec.Kind == Kafka {
 				spec.KafkaHome = kafkaHome
@@ -55,16 +55,22 @@ func TestRawDriverOnRealBrokers(t *testing.T) {
 					expectExact(t, running, load)
 				})
 			}
-			if spec.Brokers == 1 {
-				return
+			faults := map[string]func(int32) error{}
+			if spec.Brokers > 1 {
+				faults["killed leader"] = running.Kill
 			}
-			t.Run("killed leader", func(t *testing.T) {
-				load := rawLoad(spec.Brokers, "enable.idempotence=true")
-				load.Duration = 2 * time.Second
-				expectExact(t, running, load, runner.Event{At: time.Second, Name: "kill", Do: func(_ context.Context, leader int32) error {
-					return running.Kill(leader)
-				}})
-			})
+			if spec.Cuttable {
+				faults["paused leader"], faults["cut-off leader"] = running.Pause, running.Isolate
+			}
+			for name, fault := range faults {
+				t.Run(name, func(t *testing.T) {
+					load := rawLoad(spec.Brokers, "enable.idempotence=true request.timeout.ms=3000")
+					load.Duration = 2 * time.Second
+					expectExact(t, running, load, runner.Event{At: time.Second, Name: name, Do: func(_ context.Context, leader int32) error {
+						return fault(leader)
+					}})
+				})
+			}
 		})
 	}
 }
