@@ -161,9 +161,9 @@ func (w *Workload) fields() yamlfile.Fields {
 		"keys":         w.readKeys,
 		"key-count":    keyDetail(yamlfile.IntInto(&w.Keys.Count, 1, payload.MaxKeys)),
 		"key-size":     keyDetail(yamlfile.IntInto(&w.Keys.Size, 1, payload.MaxKeySize)),
-		"key-exponent": keyDetail(floatInto(&w.Keys.Exponent, 0, payload.MaxExponent)),
+		"key-exponent": keyDetail(floatInto(&w.Keys.Exponent, payload.MaxExponent)),
 
-		"payload-compressible": w.generated(floatInto(&w.Payload.Compressible, 0, 1)),
+		"payload-compressible": w.generated(floatInto(&w.Payload.Compressible, 1)),
 		"payload-pool":         w.generated(yamlfile.IntInto(&w.Payload.Pool, 0, payload.MaxPool)),
 		"payload-file": func(n yamlfile.Node) error {
 			path, err := n.Path()

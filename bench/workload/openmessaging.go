@@ -47,7 +47,7 @@ func (o *openMessaging) fields() yamlfile.Fields {
 		"keyDistributor":            yamlfile.ChoiceInto(&o.distributor, "NO_KEY", "KEY_ROUND_ROBIN", "RANDOM_NANO"),
 		"messageSize":               count(&o.size, 1),
 		"useRandomizedPayloads":     yamlfile.Into(&o.randomized, yamlfile.Node.Bool),
-		"randomBytesRatio":          floatInto(&o.randomShare, 0, 1),
+		"randomBytesRatio":          floatInto(&o.randomShare, 1),
 		"randomizedPayloadPoolSize": yamlfile.IntInto(&o.pool, 0, payload.MaxPool),
 		"payloadFile":               yamlfile.Into(&o.file, yamlfile.Node.Text),
 		"subscriptionsPerTopic":     count(&o.subscriptions, 0),
@@ -55,7 +55,7 @@ func (o *openMessaging) fields() yamlfile.Fields {
 		"consumerPerSubscription":   count(&o.consumers, 0),
 		"producerRate":              count(&o.rate, 0),
 		"consumerBacklogSizeGB":     yamlfile.IntInto(&o.backlogGiB, 0, MaxBacklog>>30),
-		"backlogDrainRatio":         floatInto(&o.drainRatio, 0, 1),
+		"backlogDrainRatio":         floatInto(&o.drainRatio, 1),
 		"testDurationMinutes":       yamlfile.IntInto(&o.minutes, 0, 1e6),
 		"warmupDurationMinutes":     yamlfile.IntInto(&o.warmMinutes, 0, 1e6),
 	}

@@ -14,8 +14,9 @@ import (
 	"github.com/millrace/millrace/bench/yamlfile"
 )
 
-func floatInto(field *float64, least, most float64) func(yamlfile.Node) error {
-	return yamlfile.Into(field, func(n yamlfile.Node) (float64, error) { return n.Float(least, most) })
+// floatInto reads a number from 0 to most.
+func floatInto(field *float64, most float64) func(yamlfile.Node) error {
+	return yamlfile.Into(field, func(n yamlfile.Node) (float64, error) { return n.Float(0, most) })
 }
 
 func (w *Workload) readTopics(n yamlfile.Node) error {
