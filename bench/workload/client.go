@@ -20,6 +20,11 @@ const (
 	defaultBufferMemory        = 8 << 20
 	defaultFetchBytes          = 8 << 20
 	defaultPartitionFetchBytes = 4 << 20
+
+	// Many producers share a total, or a flat-out run would spend its first
+	// seconds filling their buffers. Each keeps room for one whole batch.
+	totalBufferMemory = 32 << 20
+	minBufferMemory   = 1 << 20
 )
 
 // runProperties are those that differ between a run's clients.
@@ -33,7 +38,7 @@ func (w *Workload) Client() (clientprops.Config, error) {
 	config.ClientID = "millrace-bench"
 	config.BatchSize = max(config.BatchSize, record+batchOverhead)
 	config.MaxRequestSize = max(config.MaxRequestSize, config.BatchSize+requestOverhead)
-	config.BufferMemory = max(defaultBufferMemory, 2*record)
+	config.BufferMemory = max(min(defaultBufferMemory, totalBufferMemory/max(w.Producers, 1)), minBufferMemory, 2*record)
 	config.FetchMaxBytes, config.MaxPartitionFetchBytes = defaultFetchBytes, defaultPartitionFetchBytes
 
 	given := map[string]bool{}

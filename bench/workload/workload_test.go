@@ -74,3 +74,13 @@ func TestTopicBoundsItsFootprint(t *testing.T) {
 		t.Errorf("with retention left to the broker, got %v", got)
 	}
 }
+
+func TestManyProducersShareTheirBuffers(t *testing.T) {
+	for producers, want := range map[int]int{1: 8 << 20, 4: 8 << 20, 16: 2 << 20, 50: 1 << 20} {
+		load := Default()
+		load.Producers = producers
+		if client, err := load.Client(); err != nil || client.BufferMemory != want {
+			t.Errorf("%d producers have %d bytes each, %v", producers, client.BufferMemory, err)
+		}
+	}
+}
