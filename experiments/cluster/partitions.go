@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/millrace/millrace/bench/runner"
+	"github.com/millrace/millrace/experiments/target/child"
 )
 
 func measurePartitions(t *trial) {
@@ -38,7 +38,7 @@ func measurePartitions(t *trial) {
 }
 
 // usage returns what each present broker has used so far.
-func (l *lab) usage() (all []runner.Usage) {
+func (l *lab) usage() (all []child.Usage) {
 	for _, id := range l.present() {
 		usage, known := l.brokers[id].Usage()
 		if !known {
