@@ -172,7 +172,8 @@ func clip(words string, limit int) string {
 		}
 	}
 	if len(runes) > limit {
-		runes = append(runes[:limit-1], '…')
+		// Names tend to differ at their ends.
+		return string(runes[:limit/2]) + "…" + string(runes[len(runes)-(limit-1)/2:])
 	}
 	return string(runes)
 }

@@ -59,6 +59,7 @@ func TestScantDataStillDraws(t *testing.T) {
 		"no rows":           Rows(Chart{Captions: captions, Scale: Ratios}),
 		"no latencies":      Rows(Chart{Captions: captions, Scale: Microseconds, Rows: []Row{{Name: "a"}}}),
 		"a vast interval":   Rows(Chart{Captions: captions, Scale: Ratios, Rows: []Row{{Marks: []Mark{{0, 2, 1e-300, 1e300}}}}}),
+		"wide rates":        Rows(Chart{Captions: captions, Scale: Logarithmic, Rows: []Row{{Marks: []Mark{{Value: 0.2}, {Value: 2e7}}}}}),
 		"no curve":          RateLatency("t", captions, 0),
 		"all saturated":     RateLatency("t", captions, 1000, Curve{"a", []CurvePoint{{10, 5, 9, true}}}),
 		"no bars":           Compare("t", captions, Bar{"mark", 1}),

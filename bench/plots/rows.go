@@ -18,9 +18,10 @@ type Scale int
 
 // The scales.
 const (
-	Linear       Scale = iota // from zero
-	Microseconds              // logarithmic
-	Ratios                    // logarithmic, with a line at 1
+	Linear Scale = iota // from zero
+	Logarithmic
+	Microseconds // logarithmic
+	Ratios       // logarithmic, with a line at 1
 )
 
 // Mark is a value and its interval. Low and High are zero if it has none.
@@ -82,7 +83,7 @@ func Rows(chart Chart) *Figure {
 
 const (
 	rowText      = 8.5
-	maxNameRunes = 46
+	maxNameRunes = 56
 	maxNoteRunes = 36
 )
 
@@ -121,6 +122,8 @@ func (r *rows) fitAxis(axis *plot.Axis) {
 	switch r.Scale {
 	case Linear:
 		linearAxis(axis, most*1.02, units.Short)
+	case Logarithmic:
+		logAxis(axis, least-0.02, most, units.Short)
 	case Ratios:
 		ratioAxis(axis, min(least, 0), max(most, 0))
 	case Microseconds:

@@ -31,6 +31,11 @@ func linearAxis(axis *plot.Axis, most float64, label func(float64) string) {
 // latencyAxis is logarithmic: its values are log10 of microseconds, and it
 // spans least to most of them.
 func latencyAxis(axis *plot.Axis, least, most float64) {
+	logAxis(axis, least, most, units.Microseconds)
+}
+
+// logAxis has values that are log10 of numbers from 1 up, and spans least to most of them.
+func logAxis(axis *plot.Axis, least, most float64, label func(float64) string) {
 	var marks []float64 // 1, 2, 5, 10, 20, ...
 	for decade := 1.0; decade < 1e13; decade *= 10 {
 		marks = append(marks, math.Log10(decade), math.Log10(2*decade), math.Log10(5*decade))
@@ -56,7 +61,7 @@ func latencyAxis(axis *plot.Axis, least, most float64) {
 			}
 			tick := plot.Tick{Value: min(max(value, axis.Min), axis.Max)}
 			if digit == 1 || fine && (digit == 2 || digit == 5) {
-				tick.Label = units.Microseconds(math.Pow(10, value))
+				tick.Label = label(math.Pow(10, value))
 			}
 			ticks = append(ticks, tick)
 		}

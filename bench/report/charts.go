@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -144,7 +145,7 @@ func (e experiment) valueChart(rates bool) plots.Chart {
 	for _, target := range e.Manifest.Targets {
 		chart.Series = append(chart.Series, target.Name())
 	}
-	coverage := map[int]float64{}
+	coverage, least, most := map[int]float64{}, math.Inf(1), 0.0
 	chart.Rows = e.byBrokers(func(cell *summary.Cell, name string) []plots.Row {
 		figures := cell.Figures()
 		if len(figures) == 0 || figures[0].IsRate() != rates {
@@ -165,7 +166,7 @@ func (e experiment) valueChart(rates bool) plots.Chart {
 			} else if len(median.Samples) > 1 {
 				mark.Low, mark.High = slices.Min(median.Samples), slices.Max(median.Samples)
 			}
-			row.Marks = append(row.Marks, mark)
+			row.Marks, least, most = append(row.Marks, mark), min(least, mark.Value), max(most, mark.Value)
 		}
 		if len(row.Marks) == 0 {
 			return nil
@@ -174,6 +175,10 @@ func (e experiment) valueChart(rates bool) plots.Chart {
 	})
 	if rates {
 		chart.Captions = []string{coverageNote(coverage)}
+	}
+	const widestLinear = 50 // times the least value, which would then be lost at zero
+	if rates && most > least*widestLinear {
+		chart.Scale, chart.Axis = plots.Logarithmic, "Records a second and interval (log scale)"
 	}
 	return chart
 }

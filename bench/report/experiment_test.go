@@ -177,6 +177,7 @@ func TestARunIsRedrawnAsItWasWithAllItsParts(t *testing.T) {
 	r.Groups = []result.Group{{Audit: r.Audit}, {Redelivered: 4321, Audit: r.Audit}}
 	r.Limit = &ceilings.Verdict{Name: "link from load-1", Share: new(0.97), Why: "It was full.", Shares: []ceilings.Share{{Name: "disk", Share: 0.25, Unit: "bytes/s"}}}
 	r.Hosts = []result.Host{{Name: "load-1", Producers: 1, SameMachineAs: []string{"broker-1"}}, {Name: "broker-1", Brokers: []int32{2}}}
+	r.Workload.Payload = "half zeros"
 	r.Latency.Clock = &result.Clock{Verdict: result.ClockFlagged, ErrorUs: new(400.0)}
 	drawn, bare := t.TempDir(), t.TempDir()
 	if err := errors.Join(WriteRun(drawn, r), WriteData(bare, r)); err != nil {
@@ -187,7 +188,7 @@ func TestARunIsRedrawnAsItWasWithAllItsParts(t *testing.T) {
 	}
 	files := rebuilt(t, bare)
 	for _, name := range []string{"", PageFile} {
-		holds(t, files, name, "kill the leader at 1 s", "750 ms", "9,000 records in 3 s", "4,321", "It was full.", "Not separate machines", "±400 µs")
+		holds(t, files, name, "kill the leader at 1 s", "750 ms", "9,000 records in 3 s", "4,321", "It was full.", "Not separate machines", "±400 µs", "payload: half zeros")
 	}
 	holds(t, files, PageFile, "at 97% of its ceiling", "disk 25%", "<dt>broker-1")
 	holds(t, files, "throughput.svg", "kill the leader")

@@ -33,6 +33,9 @@ func Load(r *result.Result) string {
 	if load.Keys != "" && load.Keys != "none" {
 		size += " (keys: " + load.Keys + ")"
 	}
+	if payload := unusualPayload(r); payload != "" {
+		size += " (payload: " + payload + ")"
+	}
 	if load.Topics > 1 {
 		partitions = units.Plural(load.Topics, "topic") + " × " + partitions
 	}
@@ -43,6 +46,14 @@ func Load(r *result.Result) string {
 		consumers += fmt.Sprintf(", a backlog of %s MB", units.Short(float64(load.BacklogBytes)/1e6))
 	}
 	return fmt.Sprintf("%s, acks=%s, %s, %s, %s × %s, %s", units.Plural(load.Producers, load.Producer+" producer"), load.Acks, pace(load), size, partitions, replicas, consumers)
+}
+
+// unusualPayload is empty for the default, which goes without saying.
+func unusualPayload(r *result.Result) string {
+	if r.Workload.Payload == "incompressible" {
+		return ""
+	}
+	return r.Workload.Payload
 }
 
 func pace(load result.Workload) string {

@@ -92,10 +92,18 @@ func (e experiment) conditions() []Fact {
 		machines = summary.List(distinct(hosts, func(host result.Host) string { return host.Name + ": " + describeMachine(host.Machine) }))
 	}
 	return present(append(facts,
-		Fact{"Durability", durability}, Fact{"Runs", e.runCounts(results)}, Fact{"Machine", machines},
+		Fact{"Payloads", unusualPayloads(results)}, Fact{"Durability", durability}, Fact{"Runs", e.runCounts(results)}, Fact{"Machine", machines},
 		Fact{"Commit", over(func(r *result.Result) string { return fmt.Sprintf("%.12s", r.Build.Commit) + changes(r.Build.Modified) })},
 		Fact{"Date", over(func(r *result.Result) string { return r.StartedAt.UTC().Format("2006-01-02") })},
 	)...)
+}
+
+// unusualPayloads lists every payload if any is not the default.
+func unusualPayloads(results []*result.Result) string {
+	if len(distinct(results, unusualPayload)) == 0 {
+		return ""
+	}
+	return summary.List(distinct(results, func(r *result.Result) string { return r.Workload.Payload }))
 }
 
 func (e experiment) runCounts(results []*result.Result) string {

@@ -63,6 +63,7 @@ func (run *Run) judge(cell manifest.Cell) {
 	remark(r.Audit.Unaudited > 0, "%s records are unaudited", units.Count(r.Audit.Unaudited))
 	remark(r.Audit.Inexact, "the audit's counts are not exact")
 	remark(r.Latency.Clock.Warning() != "", "%s", strings.TrimSuffix(r.Latency.Clock.Warning(), "."))
+	remark(r.Limit != nil && strings.Contains(r.Limit.Name, "(other work"), "other work took most of the machine's CPU")
 	remark(r.Build.Race, "the build has the race detector")
 	if !run.hasEvents() {
 		remark(r.Audit.Failed > 0, "the client gave up on %s records", units.Count(r.Audit.Failed))
