@@ -147,8 +147,8 @@ func (p *Partition) HideBefore(offset batch.Offset) {
 }
 
 // HiddenBefore is the start that replicas tell each other, so that a change of
-// leader brings no deleted record back. What a follower's own retention took is
-// no part of it, or one broker's wrong clock or setting would empty them all.
+// leader brings no deleted record back. As in Kafka, what a replica's own retention
+// took counts only once it leads, so a follower's wrong clock or setting spares the others.
 func (p *Partition) HiddenBefore() batch.Offset { return batch.Offset(p.hiddenBefore.Load()) }
 
 func (p *Partition) start() batch.Offset { return max(p.log.Start().Offset, p.HiddenBefore()) }
