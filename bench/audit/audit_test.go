@@ -274,3 +274,15 @@ func TestAnAuditIsTheSameAfterJSON(t *testing.T) {
 		t.Error("Fit misjudges the accounts")
 	}
 }
+
+func TestWithoutRetentionARaisedStartIsLoss(t *testing.T) {
+	h, checker := newHistory(2, 100, seeded(1)), NewChecker(0, 2)
+	for offset := int64(30); offset < 100; offset++ {
+		checker.Check(h.log[offset], offset, 30)
+	}
+	checker.Finish(30, 100)
+	checker.NothingExpired()
+	if got := Tally(h.ledgers, []*Checker{checker}, true); got.Lost != 30 || got.Unaudited != 0 || got.Clean {
+		t.Errorf("got %+v, want 30 lost", got)
+	}
+}

@@ -83,6 +83,10 @@ func (c *Checker) Finish(logStart, logEnd int64) {
 	c.finished = c.position >= logEnd
 }
 
+// NothingExpired follows Finish for a log without retention. Records below the
+// start that its broker reports are then lost like any others.
+func (c *Checker) NothingExpired() { c.expired = 0 }
+
 func (c *Checker) skipTo(offset int64) {
 	if offset > c.position {
 		c.expired += offset - c.position

@@ -16,6 +16,7 @@ type accounts struct {
 	groups    []driver.ConsumerTotals // each is the sum of a group's members
 	checkers  [][]*audit.Checker      // by group and lane
 	meanSize  float64                 // of the values that were sent
+	keepsAll  bool                    // retention is off
 }
 
 // newAccounts refuses totals that lack a producer or a lane, which would
@@ -23,6 +24,8 @@ type accounts struct {
 // earlier run if this one is ReadOnly, and else nil.
 func newAccounts(run driver.Run, totals driver.Totals, ledgers []*audit.Ledger) (*accounts, error) {
 	a := &accounts{producers: totals.Producers, ledgers: ledgers, meanSize: run.Workload.MeanSize()}
+	settings := run.Workload.Topic()
+	a.keepsAll = settings["retention.bytes"] == "-1" && cmp.Or(settings["retention.ms"], "-1") == "-1"
 	if ledgers == nil {
 		a.ledgers = make([]*audit.Ledger, run.Workload.Producers)
 	}
@@ -73,7 +76,9 @@ func newAccounts(run driver.Run, totals driver.Totals, ledgers []*audit.Ledger) 
 func (a *accounts) audit(group int, log *extent, answered bool) audit.Report {
 	if log != nil {
 		for lane, checker := range a.checkers[group] {
-			checker.Finish(log.starts[lane], log.ends[lane])
+			if checker.Finish(log.starts[lane], log.ends[lane]); a.keepsAll {
+				checker.NothingExpired()
+			}
 		}
 	}
 	return audit.Tally(a.ledgers, a.checkers[group], answered)
