@@ -48,19 +48,38 @@ func (f Figure) IsLatency() bool { return f == P50 || f == P99 || f == ProduceP5
 func (f Figure) Of(r *result.Result) float64 {
 	switch {
 	case f == Throughput:
-		return r.Produce.RecordsPerSecond
+		return delivered(r)
 	case f == Drain && r.Drain != nil:
 		return r.Drain.RecordsPerSecond
 	case f.IsLatency():
 		return f.percentile(r.Latency.Produce, r.Latency.EndToEnd)
 	case f == BrokerCPU && r.Broker.CPU != nil:
-		return r.Broker.CPU.NanosecondsPerRecord
+		return perDelivered(r, r.Broker.CPU)
 	case f == ClientCPU && r.Client.CPU != nil:
-		return r.Client.CPU.NanosecondsPerRecord
+		return perDelivered(r, r.Client.CPU)
 	case f == Memory && r.Broker.PeakRSSBytes != nil:
 		return float64(*r.Broker.PeakRSSBytes)
 	}
 	return 0
+}
+
+// delivered is the producers' rate or, if the consumers fell behind, the slowest
+// group's. Otherwise a broker that served fewer reads would look the faster for it.
+func delivered(r *result.Result) float64 {
+	rate := r.Produce.RecordsPerSecond
+	if keptUp := r.Consume.KeptUp; keptUp != nil && !*keptUp && r.Drain == nil && len(r.Events) == 0 {
+		for _, group := range r.Groups {
+			rate = min(rate, group.RecordsPerSecond)
+		}
+	}
+	return rate
+}
+
+func perDelivered(r *result.Result, cpu *result.CPU) float64 {
+	if rate := delivered(r); rate > 0 {
+		return cpu.NanosecondsPerRecord * (r.Produce.RecordsPerSecond / rate)
+	}
+	return cpu.NanosecondsPerRecord
 }
 
 func (f Figure) percentile(produce, endToEnd *latency.Summary) float64 {

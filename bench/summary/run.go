@@ -67,7 +67,7 @@ func (run *Run) judge(cell manifest.Cell) {
 	remark(r.Build.Race, "the build has the race detector")
 	if !run.hasEvents() {
 		remark(r.Audit.Failed > 0, "the client gave up on %s records", units.Count(r.Audit.Failed))
-		remark(r.Drain == nil && r.Consume.KeptUp != nil && !*r.Consume.KeptUp, "the consumers fell behind")
+		remark(r.Drain == nil && r.Consume.KeptUp != nil && !*r.Consume.KeptUp, "the consumers fell behind, so its rate is theirs")
 		remark(r.Workload.Rate > 0 && r.Latency.Regime == result.Saturated, "the rate was not held, so its latency is queueing")
 		remark(r.Replication.Elections != nil && *r.Replication.Elections > 0, "leaders were elected during it")
 	}

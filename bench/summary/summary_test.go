@@ -211,3 +211,13 @@ func TestASearchsAnswer(t *testing.T) {
 	says(t, load(t, e).Conclusion, "Millrace kept end-to-end p99 within 10 ms up to 300,000 records a second; ",
 		"Kafka kept pace up to 100,000 records a second, but missed it at a lower rate.")
 }
+
+func TestRecordsThatConsumersFellBehindOnDoNotCount(t *testing.T) {
+	r := &result.Result{
+		Produce: result.Produce{RecordsPerSecond: 1000}, Consume: result.Consume{KeptUp: new(false)},
+		Groups: []result.Group{{RecordsPerSecond: 900}, {RecordsPerSecond: 500}}, Broker: result.Broker{CPU: &result.CPU{NanosecondsPerRecord: 100}},
+	}
+	if rate, cpu := Throughput.Of(r), BrokerCPU.Of(r); rate != 500 || cpu != 200 {
+		t.Errorf("got %v records a second at %v ns, want 500 at 200", rate, cpu)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
 	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/summary"
 )
 
 const resumedNote = "The experiment was interrupted and resumed, so its targets were started again on the way, and some runs are far apart in time."
@@ -219,7 +220,7 @@ func rateOf(measured *result.Result) float64 {
 	if measured.Drain != nil {
 		return measured.Drain.RecordsPerSecond
 	}
-	return measured.Produce.RecordsPerSecond
+	return summary.Throughput.Of(measured)
 }
 
 // stored returns the result in a run's folder, or nil if it has none that can be read.
