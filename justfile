@@ -63,3 +63,13 @@ interop *part:
 # Send the same requests to Apache Kafka and to Millrace, and compare the answers
 differential:
     go test -count=1 -tags interop ./experiments/differential
+
+# Measure Millrace beside Apache Kafka (needs Java 17 and Maven; about half an hour)
+[positional-arguments]
+versus-kafka *flags: build
+    ./millrace experiment run versus-kafka "$@"
+
+# Measure what each acks costs and loses, on Millrace and on Kafka
+[positional-arguments]
+acks *flags: build
+    ./millrace experiment run acks "$@"
