@@ -42,6 +42,12 @@ func prepareKafka(ctx context.Context, spec NodeSpec, data *dataFolder) (program
 	for _, name := range []string{"socket.send.buffer.bytes", "socket.receive.buffer.bytes", "replica.socket.receive.buffer.bytes"} {
 		settings[name] = "-1"
 	}
+	// A follower that asks for a new topic before its leader knows it would wait a second, into a run's window.
+	settings["replica.fetch.backoff.ms"] = "10"
+	// By default a follower takes one large batch of a partition at a time. Millrace's have 8 MiB in flight.
+	settings["replica.fetch.max.bytes"], settings["replica.fetch.response.max.bytes"] = "8388608", "33554432"
+	// The cleaner takes 128 MiB of heap at the start, and no run compacts.
+	settings["log.cleaner.dedupe.buffer.size"] = "2097152"
 	maps.Copy(settings, spec.Settings)
 
 	p := &kafkaProgram{spec: spec, broker: kafka.Broker{

@@ -10,8 +10,8 @@ notes:
     compare settings within one broker, and versus-kafka compares the brokers.
   - Kafka has no write.caching. It runs at its default, which like write.caching=true does not wait for a flush.
   - >-
-    A cell with a fault runs once, at 10,000 records a second with 10 ms between brokers, and both brokers keep their
-    default timeouts. Its count shows that a loss happens, and not its usual size. A killed broker is a dead process, not a power cut.
+    A cell with a fault runs once, and a kill at acks=1 three times, at 10,000 records a second with 10 ms between brokers, and both brokers keep their
+    default timeouts. Its count shows that a loss happens, and not its usual size, and a 0 promises nothing. A killed broker is a dead process, not a power cut.
   - Idempotence is off throughout, so that acks changes alone. A retry after a fault can therefore repeat or reorder records.
 
 repeats: 3
@@ -83,6 +83,8 @@ adjust:
     for: {kafka: {cold-start: 40s}}
   distant: *three
   fault: {<<: *three, warming: {most: 0}}
+  # A kill loses only what had not left the leader, which may be nothing.
+  fault-kill-acks-1: {repeats: 3}
 
 quick-cells:
   - matrix-sync1-*-replicas-3

@@ -9,6 +9,7 @@ pairing: >-
 notes:
   - Windows are a few seconds long, so they show neither a page cache that is full nor long garbage collections. --duration lengthens them.
   - The latency cells run both brokers at the same rate, half of Kafka's median in cell a with the same driver, brokers and batch settings.
+  - A request may hold up to 16 MiB, where Java's producer stops at 1 MiB. Large requests raise the memory that both brokers need.
 
 repeats: 3
 warming: {run: 1s, most: 4}
@@ -87,6 +88,6 @@ cells:
 adjust:
   # The client driver takes longer to write a backlog, and to read it.
   e-*-client: {workload: {backlog: 400MB}}
-  a-1-raw: {for: {kafka: {heap-search: [128MiB, 160MiB, 192MiB, 256MiB, 384MiB, 512MiB, 768MiB]}}}
+  a-1-raw: {for: {kafka: {heap-search: [64MiB, 96MiB, 128MiB, 192MiB, 256MiB, 384MiB, 512MiB]}}}
 
 quick-cells: ["*-raw", a]
