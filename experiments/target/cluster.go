@@ -15,7 +15,7 @@ import (
 
 // cluster is the Running of brokers on this machine, on loopback ports, with temporary data.
 type cluster struct {
-	*links
+	links links
 	kind  Kind
 	nodes []*Node // in order of id
 	// gauge covers all nodes, whose own would each see the others' use of the disk.
@@ -26,7 +26,7 @@ type cluster struct {
 }
 
 func startCluster(ctx context.Context, spec Spec) (*cluster, error) {
-	c := &cluster{kind: spec.Kind, links: &links{}}
+	c := &cluster{kind: spec.Kind}
 	if err := c.start(ctx, spec); err != nil {
 		_ = c.Stop() // The first failure is the cause.
 		return nil, err
@@ -172,6 +172,10 @@ func (c *cluster) Restart(ctx context.Context, id int32) error {
 func (c *cluster) Isolate(id int32) error {
 	return c.on(id, func(*Node) error { return c.links.isolate(id) })
 }
+
+func (c *cluster) Heal() error { return c.links.heal() }
+
+func (c *cluster) SetDelay(roundTrip time.Duration) error { return c.links.setDelay(roundTrip) }
 
 func (c *cluster) Restore(ctx context.Context) error {
 	if err := c.Heal(); err != nil {

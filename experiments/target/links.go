@@ -39,7 +39,7 @@ func (l *links) start(spec Spec, nodes []NodeSpec) error {
 	if l.relay, err = relay.StartProcess(exec.Command(executable, "bench", "relay"), config); err != nil {
 		return err
 	}
-	return l.SetDelay(spec.Delay)
+	return l.setDelay(spec.Delay)
 }
 
 // change applies an edit of the state. Direct links take only one that changes nothing.
@@ -68,9 +68,9 @@ func (l *links) isolate(id int32) error {
 	})
 }
 
-func (l *links) Heal() error { return l.change(func(s *relay.State) { s.Isolated = nil }) }
+func (l *links) heal() error { return l.change(func(s *relay.State) { s.Isolated = nil }) }
 
-func (l *links) SetDelay(roundTrip time.Duration) error {
+func (l *links) setDelay(roundTrip time.Duration) error {
 	if err := validateDelay(roundTrip); err != nil {
 		return err
 	}
