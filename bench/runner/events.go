@@ -13,6 +13,8 @@ import (
 const (
 	// failoverPatience outlasts a failover of a minute, and a request's timeout after it.
 	failoverPatience = 100 * time.Second
+	// strandedPatience is how long the run's own consumers may stand still after a failover.
+	strandedPatience = 3 * time.Second
 	// glanceTimeout bounds a question to brokers of which one may be silent.
 	glanceTimeout = time.Second
 	// lookAhead is how long before an event its leader is looked up.

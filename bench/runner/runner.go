@@ -140,8 +140,11 @@ func (r *run) drive(ctx context.Context) {
 	} else {
 		seen.final = r.awaitStored(ctx)
 	}
-	// After a failover a consumer may be left with the old leader. The audit does not depend on it.
-	if r.load.Consumers > 0 && !r.awaitRead(ctx, "auditing", r.clients, seen.final, r.Patience) && !r.eventful() {
+	switch {
+	case r.load.Consumers == 0:
+	case r.eventful(): // A consumer may be left with the old leader. The audit does not depend on it.
+		r.awaitRead(ctx, "auditing", r.clients, seen.final, min(r.Patience, strandedPatience))
+	case !r.awaitRead(ctx, "auditing", r.clients, seen.final, r.Patience):
 		r.abort(errUnserved(r.Patience))
 	}
 	seen.after = r.readBroker(ctx)

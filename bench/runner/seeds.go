@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -54,8 +55,11 @@ func (r *run) trySeed(ctx context.Context, seed string) (cluster kadm.Metadata, 
 	if err = client.Ping(ctx); err == nil {
 		cluster, err = kadm.NewClient(client).BrokerMetadata(ctx)
 	}
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
 		err = fmt.Errorf("no answer in %v", connectTimeout)
+	case errors.Is(err, io.EOF):
+		err = fmt.Errorf("%w: the server hung up, so check security.protocol and the login", err)
 	}
 	return cluster, err
 }
