@@ -97,7 +97,7 @@ func TestAStartedBrokerIsMeasured(t *testing.T) {
 	if strings.HasPrefix(measured.Durability, "flushed") {
 		t.Errorf("with write.caching, the durability is %q", measured.Durability)
 	}
-	if runtime.GOOS == "linux" && (broker.CPU == nil || *broker.PeakRSSBytes < fakeDataBytes || broker.PeakDataBytes == 0) {
+	if runtime.GOOS == "linux" && (broker.CPU == nil || *broker.PeakRSSBytes < fakeDataBytes) {
 		t.Errorf("got %+v", broker)
 	}
 }
@@ -118,6 +118,9 @@ func TestABrokersDeathEndsTheRun(t *testing.T) {
 
 func TestStopEndsTheProcess(t *testing.T) {
 	running := open(t, Spec{})
+	if size := running.DataBytes(); size < fakeDataBytes {
+		t.Errorf("the data takes %d bytes", size)
+	}
 	process := running.(*cluster).nodes[0].current().Process
 	must(t, running.Pause(1))
 	if err := running.Stop(); err != nil || process.Signal(syscall.Signal(0)) == nil {
