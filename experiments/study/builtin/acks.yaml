@@ -37,7 +37,7 @@ targets:
   kafka:
     kind: kafka
     title: Apache Kafka
-    cold-start: 24s
+    cold-start: 48s
 
 # The ids read as matrix-sync16-acks-1-replicas-3-cached.
 cells:
@@ -80,7 +80,7 @@ cells:
 adjust:
   matrix-*-replicas-3: &three
     workload: {topic-settings: {min.insync.replicas: 2}}
-    for: {kafka: {cold-start: 40s}}
+    for: {kafka: {cold-start: 120s}}
   distant: *three
   fault: {<<: *three, warming: {most: 0}}
   # A kill loses only what had not left the leader, which may be nothing.

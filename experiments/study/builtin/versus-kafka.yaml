@@ -42,13 +42,14 @@ targets:
     kind: kafka
     title: Apache Kafka
     side: baseline
-    cold-start: 24s
+    # On two cores one JVM's rate rises for about a minute, and three take their turns at compiling.
+    cold-start: 56s
 
 # Every cell runs four ways, as in a-1-raw, a-1-client, a-3-raw and a-3-client.
 vary:
   brokers:
     "1": {workload: {replicas: 1}}
-    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 56s}}}
+    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 160s}}}
   driver:
     raw: {workload: {driver: raw}, role: headline, repeats: 4}
     client: {workload: {driver: client, duration: 3s}, beside: raw}
@@ -86,8 +87,12 @@ cells:
     workload: {backlog: 1200MB}
 
 adjust:
+  # Kafka's followers take a while to start on 100 new partitions.
+  b-3: {workload: {warmup: 2500ms}}
+  c-3: {workload: {warmup: 2500ms}}
   # The client driver takes longer to write a backlog, and to read it.
   e-*-client: {workload: {backlog: 400MB}}
-  a-1-raw: {for: {kafka: {heap-search: [64MiB, 96MiB, 128MiB, 192MiB, 256MiB, 384MiB, 512MiB]}}}
+  # Large batches need little compiled code, so the brokers of the search warm sooner.
+  a-1-raw: {for: {kafka: {cold-start: 24s, heap-search: [64MiB, 96MiB, 128MiB, 192MiB, 256MiB, 384MiB, 512MiB]}}}
 
 quick-cells: ["*-raw", a]
