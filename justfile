@@ -73,3 +73,7 @@ versus-kafka *flags: build
 [positional-arguments]
 acks *flags: build
     ./millrace experiment run acks "$@"
+
+# Test the laboratory on real Kafka, and across network namespaces (those need root and iproute2)
+test-lab:
+    go test -count=1 -p 1 -tags interop ./experiments/target ./experiments/hosts
