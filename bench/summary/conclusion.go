@@ -246,29 +246,32 @@ func (s *Summary) faults() string {
 	return "Under faults, " + and(parts) + "."
 }
 
+// acksLosses keeps each row of the decision table apart, since their promises differ.
 func (s *Summary) acksLosses() string {
-	var parts []string
+	var sentences []string
 	for _, acks := range []string{"all", "1", "0"} {
-		var targets []string
-		for _, target := range s.Manifest.Targets {
-			var sum Decision
-			for _, decision := range s.Decisions {
-				if decision.Target == target.ID && decision.Acks == acks {
-					sum.Killed, sum.CutOff = addLoss(sum.Killed, decision.Killed), addLoss(sum.CutOff, decision.CutOff)
-				}
+		var rows []string
+		for _, decision := range s.Decisions {
+			if decision.Acks != acks || decision.Loss().Runs == 0 {
+				continue
 			}
-			if sum.Loss().Runs > 0 {
-				targets = append(targets, fmt.Sprintf("%s records on %s%s", sum.Loss(), target.Name(), sum.OnlyFault()))
+			unit, name := "", s.TargetName(decision.Target)
+			if len(rows) == 0 {
+				unit = " records"
 			}
+			if decision.WriteCaching == "true" {
+				name += " with write.caching"
+			}
+			rows = append(rows, fmt.Sprintf("%s%s on %s%s", decision.Loss(), unit, name, decision.OnlyFault()))
 		}
-		if len(targets) > 0 {
-			parts = append(parts, fmt.Sprintf("acks=%s lost %s", acks, and(targets)))
+		if len(rows) > 0 {
+			sentences = append(sentences, fmt.Sprintf("acks=%s lost %s", acks, and(rows)))
 		}
 	}
-	if len(parts) == 0 {
+	if len(sentences) == 0 {
 		return ""
 	}
-	return "With the leader killed or cut off, " + strings.Join(parts, "; ") + "."
+	return "With the leader killed or cut off, " + strings.Join(sentences, "; ") + "."
 }
 
 // acksCost sets acks=all against acks=1 where they differ most: on the most replicas, at the longest delay.

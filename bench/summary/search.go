@@ -82,6 +82,12 @@ type Heap struct {
 	PeakRSSBytes *int64 `json:"peak_rss_bytes"`
 }
 
+// Shrank tells whether a heap below the target's own, the first step's, was
+// good. If none was, its memory shows only what it was given.
+func (h Heap) Shrank() bool {
+	return h.SmallestBytes != nil && len(h.Steps) > 0 && *h.SmallestBytes < h.Steps[0].HeapBytes
+}
+
 // HeapStep is one run with one heap. Its figures are null if the run did not complete.
 type HeapStep struct {
 	manifest.HeapStep

@@ -221,3 +221,24 @@ func TestRecordsThatConsumersFellBehindOnDoNotCount(t *testing.T) {
 		t.Errorf("got %v records a second at %v ns, want 500 at 200", rate, cpu)
 	}
 }
+
+func TestMemoryIsNotComparedAtTheHeapThatWasGiven(t *testing.T) {
+	e := storedtest.Versus(t, 0)
+	e.Heaps[0].SmallestBytes = &e.Heaps[0].Steps[0].HeapBytes
+	s := load(t, e)
+	if s.Ratios.Memory.Geomean != nil {
+		t.Errorf("the memory ratio is %v", *s.Ratios.Memory.Geomean)
+	}
+	says(t, strings.Join(s.Warnings, " "), "No smaller heap")
+}
+
+func TestATargetThatOutranItsWarmingIsNamed(t *testing.T) {
+	measured := load(t, storedtest.Versus(t, 0)).Cell("a-1").On(storedtest.Subject).Value(Throughput)
+	for warmed, want := range map[float64]bool{measured: false, measured / 2: true} {
+		e := storedtest.Versus(t, 0)
+		e.Warmups = []manifest.Warmup{{Cell: "a-1", Target: storedtest.Subject, ColdStartSeconds: 30, Rates: []float64{warmed}, Steady: true}}
+		if warnings := strings.Join(load(t, e).Warnings, " "); strings.Contains(warnings, "still getting faster") != want {
+			t.Errorf("warmed to %v and measured at %v: %q", warmed, measured, warnings)
+		}
+	}
+}

@@ -114,7 +114,7 @@ func (s *Summary) ratioSet(cells []*Cell) RatioSet {
 func (s *Summary) MemoryRatio(heap Heap) *stats.Ratio {
 	subject, baseline, both := s.Sides()
 	group := s.Cell(heap.Cell).On(subject.ID)
-	if !both || heap.Target != baseline.ID || group == nil || group.Value(Memory) <= 0 || heap.PeakRSSBytes == nil || *heap.PeakRSSBytes <= 0 {
+	if !both || !heap.Shrank() || heap.Target != baseline.ID || group == nil || group.Value(Memory) <= 0 || heap.PeakRSSBytes == nil || *heap.PeakRSSBytes <= 0 {
 		return nil
 	}
 	return stats.Unpaired([]float64{group.Value(Memory)}, []float64{float64(*heap.PeakRSSBytes)})
