@@ -255,14 +255,11 @@ func (s *Summary) acksLosses() string {
 			if decision.Acks != acks || decision.Loss().Runs == 0 {
 				continue
 			}
-			unit, name := "", s.TargetName(decision.Target)
-			if len(rows) == 0 {
-				unit = " records"
-			}
+			name := s.TargetName(decision.Target)
 			if decision.WriteCaching == "true" {
 				name += " with write.caching"
 			}
-			rows = append(rows, fmt.Sprintf("%s%s on %s%s", decision.Loss(), unit, name, decision.OnlyFault()))
+			rows = append(rows, fmt.Sprintf("%s records on %s%s", decision.Loss(), name, decision.OnlyFault()))
 		}
 		if len(rows) > 0 {
 			sentences = append(sentences, fmt.Sprintf("acks=%s lost %s", acks, and(rows)))
