@@ -4,7 +4,7 @@ default:
 
 # Build ./millrace
 build:
-    go build -o millrace ./cmd/millrace
+    go build -buildvcs=auto -o millrace ./cmd/millrace
 
 # Run the tests
 test:
