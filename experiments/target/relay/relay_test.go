@@ -140,6 +140,24 @@ func TestEachDirectionTakesHalfTheDelay(t *testing.T) {
 	}
 }
 
+func TestCloseDoesNotWaitOutADelay(t *testing.T) {
+	r := newRig(t)
+	near, far := r.connect("2")
+	must(t, r.Set(State{Delay: time.Hour}))
+	r.send(near, []byte("x"))
+	r.expectSilence(far)
+	closed := make(chan struct{})
+	go func() {
+		r.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Minute):
+		panic("Close waits for a delayed byte") // So would the cleanup after a Fatal.
+	}
+}
+
 func TestAFullRelayHoldsBackTheSenderAndLosesNothing(t *testing.T) {
 	r := newRig(t)
 	near, far := r.connect("2")

@@ -69,10 +69,7 @@ func (s *stream) drain(ctx context.Context, sink *net.TCPConn) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if wait := time.Until(c.due); wait > 0 {
-			clock.sleep(wait)
-		}
-		if !s.awaitOpen(ctx.Done()) {
+		if !clock.await(ctx, c.due) || !s.awaitOpen(ctx.Done()) {
 			return ctx.Err()
 		}
 		_, err := sink.Write(c.buffer[:c.size])
@@ -86,4 +83,22 @@ func (s *stream) drain(ctx context.Context, sink *net.TCPConn) error {
 			return c.err
 		}
 	}
+}
+
+// fineWait is the last part of a wait, which the alarm times and nothing interrupts.
+const fineWait = 10 * time.Millisecond
+
+// await returns true at the time given, or false if ctx ends long before it.
+func (a *alarm) await(ctx context.Context, due time.Time) bool {
+	if coarse := time.Until(due) - fineWait; coarse > 0 {
+		select {
+		case <-time.After(coarse):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	if wait := time.Until(due); wait > 0 {
+		a.sleep(wait)
+	}
+	return true
 }
