@@ -27,6 +27,8 @@ const (
 	// a round can finish on a slow disk or network.
 	hurryTime = 2 * time.Second
 	slowTick  = 60 * time.Millisecond
+	// longElection without a leader is logged.
+	longElection = 10 * time.Second
 	// Before it campaigns, a replica that starts has startGrace to hear of a
 	// leader. In a new group the first founder has founderGrace to become one.
 	startGrace   = 600 * time.Millisecond
@@ -43,6 +45,8 @@ type election struct {
 	heard time.Time
 	// Ticking starts at restlessFrom, unless that is zero.
 	restlessFrom, ticked time.Time
+	// reported is the restlessFrom of the last wait for a leader that was logged.
+	reported time.Time
 }
 
 func isElection(t raftpb.MessageType) bool {
@@ -78,7 +82,7 @@ func (g *Group) tick(now time.Time, beat bool, disk *diskWatch) {
 	if !g.halted && g.following.begun {
 		if g.leading != nil {
 			g.tickLeader(now, beat)
-		} else {
+		} else if !g.removed() {
 			g.tickFollower(now)
 		}
 		if beat {
@@ -158,6 +162,11 @@ func (g *Group) tickFollower(now time.Time) {
 	if e.restlessFrom.IsZero() || now.Before(e.restlessFrom) {
 		return
 	}
+	if now.Sub(e.restlessFrom) > longElection && !e.reported.Equal(e.restlessFrom) {
+		e.reported = e.restlessFrom
+		g.host.logger.Info("a replica hears of no leader", "group", g.spec.Group, "partition", g.folder, "replica", g.spec.Self, "epoch", g.term,
+			"members", fmt.Sprintf("%+v", g.members), "written", g.written, "committed", g.commit, "applied", g.applied)
+	}
 	if now.Sub(e.restlessFrom) < hurryTime || now.Sub(e.ticked) >= slowTick {
 		e.ticked = now
 		g.injectTicks(1)
@@ -231,7 +240,7 @@ func (g *Group) heardFromLeader(now time.Time) (calm bool) {
 func (g *Group) greet() {
 	for _, voter := range g.members.Voters {
 		if voter != g.spec.Self {
-			g.send(voter, peer.Message{Kind: peer.Hello})
+			g.sendWithMembers(voter, peer.Message{Kind: peer.Hello})
 		}
 	}
 }
@@ -267,7 +276,7 @@ func (g *Group) connected(broker ident.Broker) {
 	}
 	if g.leading == nil {
 		if voter := ident.On(g.members.Voters, broker); voter != 0 && g.leader == 0 {
-			g.send(voter, peer.Message{Kind: peer.Hello})
+			g.sendWithMembers(voter, peer.Message{Kind: peer.Hello})
 		}
 		return
 	}

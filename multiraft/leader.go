@@ -1,6 +1,7 @@
 package multiraft
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,9 +33,14 @@ type leadership struct {
 	proposed time.Time
 	// changed is when a change of members was last proposed.
 	changed time.Time
+	// promoted is the last learner that became a voter in this term, by the entry at promotedAt.
+	promoted   ident.Replica
+	promotedAt ledger.Index
 
 	heir                  *follower
 	handOverBy, heirAsked time.Time
+	// missed counts, for each heir, the hand-overs that ran out of time.
+	missed map[ident.Replica]int
 
 	// nextRound is when a machine's next commands may be proposed, and roundTimer is set to then.
 	nextRound  time.Time
@@ -164,7 +170,7 @@ func (g *Group) advance(status *partition.Status, now time.Time) {
 	written, flushed := append(room[0][:0], g.written), append(room[1][:0], own)
 	inSync := 1
 	for _, f := range l.followers {
-		if safe := min(f.flushed, own); safe > f.told {
+		if safe := min(f.flushed, own); safe > f.told && g.counts(f.replica) {
 			f.told = safe
 			g.inject(raftpb.Message{Type: raftpb.ReplicateResp, From: uint64(f.replica), Term: uint64(g.term), LogIndex: uint64(safe)})
 		}
@@ -213,16 +219,32 @@ func (g *Group) describeLeadership(state *replication.State, now time.Time) {
 		if f.inSync {
 			state.InSync = append(state.InSync, f.replica)
 		}
-		state.Followers = append(state.Followers, replication.Follower{Replica: f.replica, Lag: int64(max(end-f.offset, 0)), Current: f.current(now)})
+		state.Followers = append(state.Followers, replication.Follower{
+			Replica: f.replica, Lag: int64(max(end-f.offset, 0)), Current: f.current(now), Missed: l.missed[f.replica],
+		})
+	}
+	if state.Changing {
+		state.Awaits = g.awaits()
 	}
 }
-
-func isMembership(e ledger.Entry) bool { return e.Kind == ledger.Membership }
 
 // changing tells whether the engine would refuse a change of members now.
 func (g *Group) changing(now time.Time) bool {
 	pending := slices.ContainsFunc(g.ledger.From(g.applied+1), isMembership)
 	return pending || g.leading.heir != nil || now.Sub(g.leading.changed) < heartbeatInterval
+}
+
+// awaits says what a hand-over or a change of members needs next.
+func (g *Group) awaits() string {
+	switch l, last := g.leading, g.ledger.Last(); {
+	case l.heir != nil && l.heir.written < last:
+		return fmt.Sprintf("heir %s to get entry %d, after %d", l.heir.replica, last, l.heir.written)
+	case g.commit < last:
+		return fmt.Sprintf("a majority to flush entry %d, after %d", last, g.commit)
+	case l.heir != nil && l.proposed.IsZero():
+		return fmt.Sprintf("heir %s to campaign", l.heir.replica)
+	}
+	return fmt.Sprintf("the Raft engine, which has applied entry %d of %d", g.applied, g.commit)
 }
 
 // ChangeMembers implements replication.Group.
@@ -255,6 +277,12 @@ func (g *Group) handOver(durable ledger.Index, now time.Time) {
 	switch last := g.ledger.Last(); {
 	case l.heir == nil:
 	case now.After(l.handOverBy):
+		if l.missed == nil {
+			l.missed = map[ident.Replica]int{}
+		}
+		if l.missed[l.heir.replica]++; l.missed[l.heir.replica] == 1 {
+			g.host.logger.Info("a hand-over ran out of time", "group", g.spec.Group, "partition", g.folder, "epoch", g.term, "awaits", g.awaits())
+		}
 		l.heir = nil
 		g.propose()
 	case l.proposed.IsZero() && l.heir.written == last && (durable == last || g.writeCaching()) && now.Sub(l.heirAsked) >= tickInterval/2:

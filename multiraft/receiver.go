@@ -109,12 +109,17 @@ func (g *Group) receive(m *peer.Message, payload *peer.Payload) {
 		g.send(m.From, peer.Message{Kind: peer.Damaged, Index: m.Index})
 	case m.Kind == peer.Append || m.Kind == peer.Install:
 		kept = g.receiveAppend(m, content, now)
+	case m.Kind == peer.Election && g.removed():
+		// The engine is gone, and the sender may still count on its vote.
+		g.sendWithMembers(m.From, peer.Message{Kind: peer.Hello})
 	case m.Kind == peer.Election:
+		g.learnMembers(m)
 		var decoded raftpb.Message
 		if decoded.Unmarshal(m.Data) == nil && isElection(decoded.Type) {
 			g.inject(decoded)
 		}
 	case m.Kind == peer.Hello:
+		g.learnMembers(m)
 		g.receiveHello(m, now)
 	case m.Term != g.term:
 	case m.Kind == peer.Succeed && m.From == g.leader:

@@ -77,7 +77,7 @@ func (g *Group) takeRole(update *raftpb.Update, now time.Time) {
 	if !raftpb.IsEmptyState(update.State) {
 		term, vote = ledger.Term(update.Term), ident.Replica(update.Vote)
 	}
-	if update.LeaderUpdate.Term != 0 && !g.halted {
+	if update.LeaderUpdate.Term != 0 && !g.halted && !g.removed() {
 		leader = ident.Replica(update.LeaderUpdate.LeaderID)
 	}
 	g.save.dirty = g.save.dirty || term != g.term || vote != g.vote
@@ -200,6 +200,9 @@ func (g *Group) finish(update *raftpb.Update, stored error) {
 	if g.leading != nil {
 		g.lead()
 	}
+	if g.leader != 0 && g.removed() {
+		g.retire()
+	}
 }
 
 func (g *Group) writeBatches() error {
@@ -222,8 +225,7 @@ func (g *Group) commitTo(commit ledger.Index) {
 			break
 		}
 		if entry.Kind == ledger.Membership {
-			g.members = g.members.After(entry.Change())
-			g.spec.Changed()
+			g.commitChange(entry)
 		}
 	}
 	g.commit = max(g.commit, commit)
@@ -237,7 +239,7 @@ func (g *Group) route(messages []raftpb.Message) {
 		m := &messages[i]
 		switch index := ledger.Index(m.LogIndex); {
 		case isElection(m.Type):
-			g.send(ident.Replica(m.To), peer.Message{Kind: peer.Election, Data: raftpb.MustMarshal(m)})
+			g.sendWithMembers(ident.Replica(m.To), peer.Message{Kind: peer.Election, Data: raftpb.MustMarshal(m)})
 		case m.Type != raftpb.ReplicateResp || ledger.Term(m.Term) != g.term:
 		case m.Reject:
 			hint := min(index-1, g.written)

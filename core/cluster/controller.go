@@ -107,6 +107,7 @@ func (c *Cluster) place(image *metadata.Image, topic *metadata.Topic, layout *me
 func (c *Cluster) Run(ctx context.Context) error {
 	var connected *metadata.Image
 	var failure error
+	var delay replication.Delay
 	needed, alive := time.Now(), map[ident.Broker]bool{}
 	_ = c.Changes.Await(ctx, func() bool {
 		image, quorum := c.Image(), c.Quorum()
@@ -115,7 +116,9 @@ func (c *Cluster) Run(ctx context.Context) error {
 			c.connect(image)
 		}
 		c.watch(image, alive)
-		replication.Steer(quorum, quorumGoal(image, quorum.Members)).Take(*c.group.Load())
+		step := replication.Steer(quorum, quorumGoal(image, quorum.Members))
+		step.Take(*c.group.Load())
+		delay.Note(c.config.Logger, "metadata", quorum, step, time.Now())
 		removed := slices.Contains(image.Retired, c.config.Self.Folder)
 		if !removed || quorum.Leader != 0 && quorum.Members.Votes(c.founding.member()) {
 			needed = time.Now()
@@ -197,9 +200,8 @@ func (c *Cluster) Abdicate() (pending bool) {
 // HandOver asks a group that this broker leads to pass to the first of the
 // candidates that can take it, and tells whether there was one.
 func (c *Cluster) HandOver(group replication.Group, candidates []ident.Replica) bool {
-	state := group.State()
-	for _, heir := range candidates {
-		if state.Leading && heir != state.Leader && state.Members.Votes(heir) && state.Current(heir) && c.Leaders.Serving(heir.Broker()) {
+	for _, heir := range group.State().Heirs(candidates) {
+		if c.Leaders.Serving(heir.Broker()) {
 			group.Transfer(heir)
 			return true
 		}

@@ -25,6 +25,8 @@ type steward struct {
 	*Manager
 	// unfinished groups are looked at in every round, and the others when they change.
 	unfinished map[ident.Group]bool
+	// delays has the groups that this broker leads and that are not at their assignments.
+	delays map[ident.Group]replication.Delay
 	// troubled has the time since which a replica has been failed or leaderless.
 	troubled   map[ident.Group]trouble
 	asked      cluster.Requests
@@ -35,7 +37,10 @@ type steward struct {
 }
 
 func newSteward(m *Manager) *steward {
-	return &steward{Manager: m, unfinished: map[ident.Group]bool{}, troubled: map[ident.Group]trouble{}, rebalanced: time.Now()}
+	return &steward{
+		Manager: m, unfinished: map[ident.Group]bool{}, delays: map[ident.Group]replication.Delay{},
+		troubled: map[ident.Group]trouble{}, rebalanced: time.Now(),
+	}
 }
 
 func (s *steward) run(ctx context.Context) {
@@ -93,7 +98,9 @@ func (s *steward) rebalance(due map[ident.Group]bool, now time.Time) {
 // tend does what a group needs now, and returns what this broker can say of its leadership.
 func (s *steward) tend(group ident.Group, now time.Time) cluster.Lead {
 	lead := cluster.Lead{Group: group, Leader: ident.NoBroker}
+	delay := s.delays[group]
 	delete(s.unfinished, group)
+	delete(s.delays, group)
 	r := s.Replica(group)
 	if r == nil {
 		delete(s.troubled, group)
@@ -106,7 +113,11 @@ func (s *steward) tend(group ident.Group, now time.Time) cluster.Lead {
 		finished = false
 	case state.Leading:
 		delete(s.troubled, group)
-		finished = s.steer(r, state)
+		step := s.steer(r, state)
+		if finished = step.Done; !finished {
+			delay.Note(s.Logger, r.folder(), state, step, now)
+			s.delays[group] = delay
+		}
 		lead.Leader, lead.Epoch = s.Cluster.Self(), state.Epoch
 		for _, replica := range r.Assignment().Hosts() {
 			if slices.Contains(state.InSync, replica) {
@@ -125,8 +136,9 @@ func (s *steward) tend(group ident.Group, now time.Time) cluster.Lead {
 	return lead
 }
 
-// steer takes one step towards the assignment, and tells whether none is left.
-func (s *steward) steer(r *Replica, state replication.State) bool {
+// steer takes one step towards the assignment, and returns it. That is Done
+// only once the metadata has the move as over too.
+func (s *steward) steer(r *Replica, state replication.State) replication.Step {
 	p := r.Assignment()
 	step := replication.Steer(state, replication.Goal{Voters: p.Replicas, Leaving: p.Leaving, Revision: p.Revision})
 	step.Take(r)
@@ -135,12 +147,12 @@ func (s *steward) steer(r *Replica, state replication.State) bool {
 		s.repair(r, metadata.Repair{Replace: step.Replace})
 	case step.Done && (len(p.Leaving) > 0 || p.Original != nil):
 		s.repair(r, metadata.Repair{})
-		return false
+		return replication.Step{Wait: "the controller to record the end of the move"}
 	}
 	if s.asked.Has(p.Group, cluster.Elect) && !state.Changing {
 		s.Cluster.HandOver(r, p.Replicas[:1])
 	}
-	return step.Done
+	return step
 }
 
 func (s *steward) repair(r *Replica, repair metadata.Repair) {

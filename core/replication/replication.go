@@ -55,8 +55,10 @@ type State struct {
 	Members Membership
 	// Promoting is set if the log has a promotion that Members does not show yet.
 	Promoting bool
-	// Changing is set while a membership change or a transfer is under way.
+	// Changing is set while a membership change or a transfer is under way, and
+	// Awaits then tells an operator what that needs next.
 	Changing bool
+	Awaits   string
 	// InSync and Followers are known only to the leader.
 	InSync    []ident.Replica
 	Followers []Follower
@@ -71,6 +73,8 @@ type Follower struct {
 	Lag int64
 	// Current is set while it answers and keeps up, so that it could vote or lead.
 	Current bool
+	// Missed counts this leader's transfers to it that ran out of time.
+	Missed int
 }
 
 // Group is the local replica of a Raft group. Only Stop waits.

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/millrace/millrace/core/ident"
@@ -15,8 +16,10 @@ type Goal struct {
 	Revision uint64
 }
 
-// Step is the next thing for a leader to do. The zero Step is to wait.
+// Step is the next thing for a leader to do. With nothing set but Wait, it is to wait.
 type Step struct {
+	// Wait tells an operator what for.
+	Wait     string
 	Change   Change
 	Transfer ident.Replica
 	// Replace is a wanted replica that the group has already removed for good.
@@ -34,8 +37,13 @@ func (s State) Current(replica ident.Replica) bool {
 // without a majority of voters that are current.
 func Steer(state State, goal Goal) Step {
 	members := state.Members
-	if !state.Leading || state.Changing || goal.Revision < members.Revision {
-		return Step{}
+	switch {
+	case !state.Leading:
+		return Step{Wait: "a leader"}
+	case state.Changing:
+		return Step{Wait: state.Awaits}
+	case goal.Revision < members.Revision:
+		return Step{Wait: "newer metadata"}
 	}
 	change := func(operation Operation, replica ident.Replica) Step {
 		return Step{Change: Change{Operation: operation, Replica: replica, Revision: goal.Revision}}
@@ -54,32 +62,49 @@ func Steer(state State, goal Goal) Step {
 			return change(AddLearner, replica)
 		}
 	}
-	waiting := false
+	var wait string
 	for _, replica := range goal.Voters {
 		if !members.Votes(replica) && state.Current(replica) {
 			return change(Promote, replica)
 		}
-		waiting = waiting || !members.Votes(replica)
+		if !members.Votes(replica) {
+			wait = replica.String() + " to catch up"
+		}
 	}
 	for _, replica := range all {
 		if slices.Contains(wanted, replica) || replica == state.Leader {
 			continue
 		}
-		if !members.Votes(replica) || !waiting && state.survivesWithout(replica) {
+		if !members.Votes(replica) || wait == "" && state.survivesWithout(replica) {
 			return change(Remove, replica)
 		}
-		waiting = true
+		wait = cmp.Or(wait, "a majority that keeps up without "+replica.String())
 	}
-	if waiting {
-		return Step{}
+	if wait != "" {
+		return Step{Wait: wait}
 	}
 	if slices.Contains(wanted, state.Leader) {
 		return Step{Done: true}
 	}
-	if heir := slices.IndexFunc(goal.Voters, state.Current); heir >= 0 {
-		return Step{Transfer: goal.Voters[heir]}
+	if heirs := state.Heirs(goal.Voters); len(heirs) > 0 {
+		return Step{Transfer: heirs[0]}
 	}
-	return Step{}
+	return Step{Wait: "an heir that keeps up"}
+}
+
+// Heirs returns the candidates that could take over from this leader. They keep
+// their order, but one that has missed more transfers comes later, so that a
+// replica which keeps up and cannot campaign holds nothing up.
+func (s State) Heirs(candidates []ident.Replica) []ident.Replica {
+	missed := map[ident.Replica]int{}
+	for _, f := range s.Followers {
+		missed[f.Replica] = f.Missed
+	}
+	heirs := slices.DeleteFunc(slices.Clone(candidates), func(r ident.Replica) bool {
+		return !s.Leading || r == s.Leader || !s.Members.Votes(r) || !s.Current(r)
+	})
+	slices.SortStableFunc(heirs, func(a, b ident.Replica) int { return missed[a] - missed[b] })
+	return heirs
 }
 
 func (s State) survivesWithout(leaving ident.Replica) bool {

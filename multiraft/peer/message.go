@@ -19,7 +19,8 @@ const (
 	ping Kind = iota
 	// Notice is from broker to broker, with opaque Data.
 	Notice
-	// Election carries the Raft library's own votes and terms in Data.
+	// Election carries the Raft library's own votes and terms in Data. In it and in
+	// Hello, the entry at Commit and LogTerm is committed, and fixes the sender's members.
 	Election
 	// Hello says that a replica has started or stopped, and so does not lead.
 	Hello
