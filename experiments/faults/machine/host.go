@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -166,6 +167,8 @@ func (h *host) Status(_ None, status *Status) error {
 	*status = *l.status.Load()
 	return nil
 }
+
+func (*host) LogStacks(None, *None) error { return pprof.Lookup("goroutine").WriteTo(os.Stderr, 1) }
 
 func (h *host) Shutdown(_ None, status *Status) error {
 	_, l := h.current()

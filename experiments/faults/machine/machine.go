@@ -86,6 +86,9 @@ func (m *Machine) DumpStacks() {
 	_ = m.command.Process.Signal(syscall.SIGQUIT)
 }
 
+// LogStacks makes the process write its goroutines to the log, and go on.
+func (m *Machine) LogStacks() error { return do(m, "LogStacks", None{}) }
+
 // Pause stops every thread of the process.
 func (m *Machine) Pause() error { return m.command.Process.Signal(syscall.SIGSTOP) }
 

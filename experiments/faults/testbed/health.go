@@ -1,9 +1,12 @@
 package testbed
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -32,11 +35,27 @@ func (c *Cluster) Await(ctx context.Context, goal string, try func() error) bool
 		}
 		if time.Now().After(deadline) {
 			c.recorder.Stallf("gave up waiting for %s: %v", goal, err)
+			c.keepEvidence(ctx)
 			c.abort(fmt.Errorf("gave up waiting for %s", goal))
 		}
 		Sleep(ctx, askInterval)
 	}
 	return false
+}
+
+// keepEvidence records a stalled cluster as it stands, since a seed may never stall again.
+func (c *Cluster) keepEvidence(ctx context.Context) {
+	if load, err := os.ReadFile("/proc/loadavg"); err == nil {
+		c.recorder.Notef("the load average is %s, on %d cores", bytes.Join(bytes.Fields(load)[:3], []byte(" ")), runtime.NumCPU())
+	}
+	for _, n := range c.Members() {
+		n.check(n.machine.LogStacks())
+		if view, err := n.View(ctx); err != nil {
+			c.recorder.Notef("broker %d gives no view: %v", n.ID, err)
+		} else {
+			c.recorder.Notef("broker %d reports %+v", n.ID, view)
+		}
+	}
 }
 
 // Sleep waits, unless ctx ends first.
