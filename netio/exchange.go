@@ -69,7 +69,7 @@ func (c *connection) dispatch(e *exchange) {
 	if !e.pipelined {
 		c.barriers++
 	}
-	inline := e.pipelined && !c.working && !c.refusing
+	inline := (e.pipelined || len(c.queue) == 1) && !c.working && !c.refusing
 	c.mu.Unlock()
 	if inline && c.server.handler.TryServe(e) {
 		return

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,8 +22,17 @@ const (
 	atOnce, later, inTurn = 0, 1, 2
 )
 
-// echo answers each frame with itself.
-type echo struct{}
+// echo answers each frame with itself. It answers nothing to one that must take
+// its turn and was started while an earlier one had no answer.
+type echo struct {
+	// owed holds an *atomic.Int32 for each client's address.
+	owed *sync.Map
+}
+
+func (h echo) owedTo(e wire.Exchange) *atomic.Int32 {
+	count, _ := h.owed.LoadOrStore(e.RemoteAddress(), new(atomic.Int32))
+	return count.(*atomic.Int32)
+}
 
 func (echo) Admit(key int16) wire.Admission {
 	if key < atOnce || key > inTurn {
@@ -32,15 +43,22 @@ func (echo) Admit(key int16) wire.Admission {
 
 func (h echo) TryServe(e wire.Exchange) bool {
 	if e.Frame()[1] == later {
-		go h.Serve(e)
+		h.owedTo(e).Add(1)
+		go func() {
+			h.owedTo(e).Add(-1)
+			h.Serve(e)
+		}()
 	} else {
 		h.Serve(e)
 	}
 	return true
 }
 
-func (echo) Serve(e wire.Exchange) {
+func (h echo) Serve(e wire.Exchange) {
 	response := append(binary.BigEndian.AppendUint32(nil, uint32(len(e.Frame()))), e.Frame()...)
+	if e.Frame()[1] == inTurn && h.owedTo(e).Load() > 0 {
+		response = nil
+	}
 	e.ReleaseFrame()
 	e.Respond(wire.Response{Bytes: response})
 }
@@ -52,7 +70,7 @@ func startEcho(t testing.TB) string {
 		t.Fatal(err)
 	}
 	limits := Limits{FrameBytes: testFrameLimit, QueuedBytes: 256 << 10, Connections: 100, Idle: time.Hour}
-	server, err := Serve(listener, echo{}, limits, slog.New(slog.DiscardHandler))
+	server, err := Serve(listener, echo{new(sync.Map)}, limits, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,6 +17,27 @@ import (
 	"github.com/millrace/millrace/core/wire"
 )
 
+// maxCommitOnLoop is the largest request that is read on the event loop.
+const maxCommitOnLoop = 4 << 10
+
+// tryOffsetCommit takes a small request, if its coordinator will not keep it waiting.
+func (c call) tryOffsetCommit(e wire.Exchange, head header) bool {
+	if len(e.Frame()) > maxCommitOnLoop {
+		return false
+	}
+	flexible := (&kmsg.OffsetCommitRequest{Version: head.version}).IsFlexible()
+	body := bodyOf(e.Frame(), flexible)
+	group := body.String
+	if flexible {
+		group = body.CompactString
+	}
+	if shard, _, err := c.coordinator(group()); err != nil || !shard.Prompt() {
+		return false
+	}
+	c.offsetCommit(e, head)
+	return true
+}
+
 // offsetCommit stores the request's valid offsets together, or none of them.
 // Whoever learns the outcome sends the response, since waking a goroutine for it
 // would be a large part of a commit's cost.

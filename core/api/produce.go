@@ -44,13 +44,12 @@ type production struct {
 	oneAppend [1]partition.Append
 }
 
-// TryServe implements wire.Handler. It takes the Produce requests that need no decompression.
-func (h *Handler) TryServe(e wire.Exchange) bool {
-	head := readHeader(e.Frame())
-	if len(e.Frame()) > maxOnLoop || head.version > routeOf(head.key).newest {
+// tryProduce takes the requests that need no decompression.
+func (c call) tryProduce(e wire.Exchange, head header) bool {
+	if len(e.Frame()) > maxOnLoop {
 		return false
 	}
-	p, err := newProduction(call{Handler: h, ctx: e.Context(), local: e.LocalAddress()}, e, head)
+	p, err := newProduction(c, e, head)
 	if err != nil || slices.ContainsFunc(p.batches, func(b producedBatch) bool { return batch.IsCompressed(b.records) }) {
 		return false
 	}

@@ -86,12 +86,29 @@ func (*Handler) Admit(key int16) wire.Admission {
 	return wire.Admission{}
 }
 
+// TryServe implements wire.Handler. It takes the two requests that come at the
+// rate of records, for which waking a goroutine would be a large part of the cost.
+func (h *Handler) TryServe(e wire.Exchange) bool {
+	head := readHeader(e.Frame())
+	c := call{Handler: h, ctx: e.Context(), local: e.LocalAddress()}
+	switch r := routeOf(head.key); {
+	case !r.serves(head.version):
+	case r.key == kmsg.Produce:
+		return c.tryProduce(e, head)
+	case r.key == kmsg.OffsetCommit:
+		return c.tryOffsetCommit(e, head)
+	}
+	return false
+}
+
+func (r *route) serves(version int16) bool { return version >= r.oldest && version <= r.newest }
+
 // Serve implements wire.Handler.
 func (h *Handler) Serve(e wire.Exchange) {
 	head := readHeader(e.Frame())
 	c := call{Handler: h, ctx: e.Context(), local: e.LocalAddress(), remote: e.RemoteAddress(), clientID: clientIDOf(e.Frame())}
 	switch r := routeOf(head.key); {
-	case head.version >= r.oldest && head.version <= r.newest:
+	case r.serves(head.version):
 		r.serve(c, e, head)
 	case r.key == kmsg.ApiVersions:
 		e.ReleaseFrame()

@@ -39,6 +39,10 @@ func (s *Shard) Commit(id string, who classic.Identity, generation int32, offset
 	})
 }
 
+// Prompt tells whether Commit would wait for a few milliseconds at most. The
+// work that others do under its locks grows with the state, and is never I/O.
+func (s *Shard) Prompt() bool { return s.Store.Small() }
+
 // void tells whether an offset's topic has been deleted. A coordinator whose
 // metadata is behind the commit cannot know.
 func void(offset records.Offset, image *metadata.Image) bool {

@@ -25,8 +25,8 @@ type Admission struct {
 // time, in the order of the frames.
 type Handler interface {
 	Admit(apiKey int16) Admission
-	// TryServe is called on an event loop for pipelined requests, and must not
-	// block. If it returns false it has done nothing, and Serve is called.
+	// TryServe is called on an event loop for a request that may start at once,
+	// and must not block. If it returns false it has done nothing, and Serve is called.
 	TryServe(Exchange) bool
 	// Serve may block until the exchange's context ends.
 	Serve(Exchange)

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
@@ -90,6 +91,8 @@ type Store struct {
 	groups map[string]*Group
 	// bytes is about the size of a snapshot.
 	bytes int
+	// large is set while bytes is over smallBytes, and is read without mu.
+	large atomic.Bool
 }
 
 // Read shows look the groups, which it must not change or keep.
@@ -106,6 +109,7 @@ func (s *Store) Apply(encoded []byte) []byte {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.apply(&command)
+		s.large.Store(s.bytes > smallBytes)
 	}
 	return nil
 }
@@ -128,7 +132,9 @@ func (s *Store) apply(command *Command) {
 		g.Generation = *command.Generation
 	}
 	for _, offset := range command.Commit {
-		s.remove(g, offset.Key)
+		if old, stored := g.Offsets[offset.Key]; stored {
+			s.bytes -= old.size()
+		}
 		g.Offsets[offset.Key], s.bytes = offset, s.bytes+offset.size()
 	}
 	for _, key := range command.Remove {
@@ -179,6 +185,7 @@ func (s *Store) Restore(snapshot []byte) error {
 			return fmt.Errorf("reading a snapshot of consumer groups: %w", err)
 		}
 	}
+	s.large.Store(len(snapshot) > smallBytes)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.groups, s.bytes = nil, 0

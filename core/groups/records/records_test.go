@@ -2,6 +2,7 @@ package records
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/millrace/millrace/core/ident"
@@ -36,5 +37,16 @@ func TestCommandsAndSnapshotsKeepEveryField(t *testing.T) {
 	store.bytes = maxBytes
 	if !store.Fits("g", []Offset{old}) || store.Fits("g", []Offset{other}) {
 		t.Error("a full store must take a new value for an offset, and no new offset")
+	}
+}
+
+func TestSmallFollowsTheSize(t *testing.T) {
+	var store, restored Store
+	store.Apply((&Command{Group: "g", Commit: []Offset{{Metadata: strings.Repeat("m", smallBytes)}}}).Encode())
+	if err := restored.Restore(store.Snapshot()); err != nil || store.Small() || restored.Small() {
+		t.Errorf("a large store is small: %v, and its copy: %v (%v)", store.Small(), restored.Small(), err)
+	}
+	if store.Apply((&Command{Group: "g", Delete: true}).Encode()); !store.Small() {
+		t.Error("an emptied store is not small")
 	}
 }

@@ -4,6 +4,8 @@ const (
 	// maxBytes bounds a store, so that its snapshot fits in one message between
 	// brokers, with room for commands that were checked and are not yet applied.
 	maxBytes = 96 << 20
+	// smallBytes is a store whose snapshot takes a few milliseconds.
+	smallBytes = 1 << 20
 	// overhead is about what the names and numbers of one record take as JSON.
 	overhead = 128
 )
@@ -30,6 +32,9 @@ func (g *Generation) size(group string) int {
 	}
 	return size
 }
+
+// Small tells, without waiting, whether a walk over the whole store is brief.
+func (s *Store) Small() bool { return !s.large.Load() }
 
 // Full tells whether the store has reached its limit.
 func (s *Store) Full() bool {
