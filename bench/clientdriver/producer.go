@@ -25,6 +25,10 @@ const (
 	// records for each system call.
 	minSleep = 50 * time.Microsecond
 
+	// burstRecords share a reading of the clock, which costs a tenth as much as a
+	// record. That can only lengthen a latency, and by a few microseconds.
+	burstRecords = 16
+
 	// batchHeaderBytes is what a record batch holds before its records.
 	batchHeaderBytes = 61
 )
@@ -121,11 +125,8 @@ func (p *producer) Fill(ctx context.Context, records int64) {
 }
 
 func (p *producer) Send(ctx context.Context) {
-	plan := p.run.Schedule
-	if plan.Rate == 0 {
-		for now := plan.Now(); now < plan.To && ctx.Err() == nil; {
-			now = p.sendOne(now, now)
-		}
+	if p.run.Schedule.Rate == 0 {
+		p.sendFlatOut(ctx)
 	} else if err := p.sendAtRate(ctx); err != nil {
 		p.run.Abort(err)
 	}
@@ -140,6 +141,18 @@ func (p *producer) flush() {
 			return
 		}
 		time.Sleep(time.Millisecond)
+	}
+}
+
+// sendFlatOut has an async producer offer burstRecords at a time, all due when
+// the first is. Any other times each record's Send, which is its latency.
+func (p *producer) sendFlatOut(ctx context.Context) {
+	plan, burst := p.run.Schedule, 1
+	if p.timed && p.outcome == nil {
+		burst = burstRecords
+	}
+	for now := plan.Now(); now < plan.To && ctx.Err() == nil; {
+		now = p.send(burst, now, now)
 	}
 }
 
@@ -164,24 +177,26 @@ func (p *producer) sendAtRate(ctx context.Context) error {
 			now = plan.Now()
 		default:
 			p.out.Offered(due, now)
-			now = p.sendOne(due, now)
+			now = p.send(1, due, now)
 			n += int64(p.run.Workload.Producers)
 		}
 	}
 	return nil
 }
 
-// sendOne sends a record, and returns the time at which the application would
-// be free to send another.
-func (p *producer) sendOne(due, now time.Duration) time.Duration {
+// send sends records, and returns the time at which the application would be
+// free to send more.
+func (p *producer) send(records int, due, now time.Duration) time.Duration {
 	plan := p.run.Schedule
 	if now >= p.timestampEnds {
 		p.timestamp = plan.Start.Add(now).Truncate(time.Millisecond)
 		p.timestampEnds = p.timestamp.Add(time.Millisecond).Sub(plan.Start)
 	}
-	p.offer(due, p.timestamp)
+	for range records {
+		p.offer(due, p.timestamp)
+	}
 	now = plan.Now()
-	p.out.Buffered(due, now, 1)
+	p.out.Buffered(due, now, int64(records))
 	return now
 }
 

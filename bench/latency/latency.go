@@ -27,6 +27,9 @@ type Histogram struct {
 	// clients of a short run do not each clear and merge a whole table.
 	listed []int64
 	table  *hdrhistogram.Histogram
+	// The table has yet to count the latest time, which came repeats times in a
+	// row, as it does for the records of a batch.
+	latest, repeats int64
 }
 
 // New returns an empty histogram.
@@ -41,6 +44,10 @@ func (h *Histogram) counts() *hdrhistogram.Histogram {
 		}
 		h.listed = nil
 	}
+	if h.repeats > 0 {
+		_ = h.table.RecordValues(h.latest, h.repeats)
+		h.repeats = 0
+	}
 	return h.table
 }
 
@@ -54,7 +61,11 @@ func (h *Histogram) RecordMany(elapsed time.Duration, n int64) {
 		h.listed = append(h.listed, microseconds)
 		return
 	}
-	_ = h.counts().RecordValues(microseconds, n) // It fails only out of range.
+	if microseconds != h.latest || h.table == nil {
+		h.counts()
+		h.latest = microseconds
+	}
+	h.repeats += n
 }
 
 // Merge adds every count of other to h.
@@ -64,7 +75,7 @@ func (h *Histogram) Merge(other *Histogram) {
 		_ = table.RecordValue(value) // It fails only out of range.
 	}
 	if other.table != nil {
-		table.Merge(other.table)
+		table.Merge(other.counts())
 	}
 }
 
@@ -73,7 +84,7 @@ func (h *Histogram) Count() int64 {
 	if h.table == nil {
 		return int64(len(h.listed))
 	}
-	return h.table.TotalCount()
+	return h.counts().TotalCount()
 }
 
 // Percentile returns the time, in microseconds, that the given percentage of

@@ -23,6 +23,27 @@ func TestPercentilesComeFromMergedCounts(t *testing.T) {
 	}
 }
 
+func TestEveryReaderCountsTheLatestTimes(t *testing.T) {
+	for name, count := range map[string]func(*Histogram) int64{
+		"Count":   (*Histogram).Count,
+		"Summary": func(h *Histogram) int64 { return h.Summary().Count },
+		"Buckets": func(h *Histogram) int64 { return h.Buckets()[0].Count + h.Buckets()[1].Count },
+		"Merge": func(h *Histogram) int64 {
+			into := New()
+			into.Merge(h)
+			return into.Count()
+		},
+	} {
+		histogram := New()
+		for _, elapsed := range []time.Duration{time.Millisecond, time.Second, time.Millisecond, time.Millisecond} {
+			histogram.RecordMany(elapsed, 2)
+		}
+		if got := count(histogram); got != 8 {
+			t.Errorf("%s counts %d of 8", name, got)
+		}
+	}
+}
+
 func TestNoTimeIsDropped(t *testing.T) {
 	histogram := New()
 	if histogram.Summary() != nil {
