@@ -70,6 +70,10 @@ func TestTheGate(t *testing.T) {
 		"fast but unclean":   {steady, append(rates(2000, 2010), storedtest.Lose(rates(1990)[0], 1)), usual, false, "run-2: the candidate's run is unclean"},
 		"unlike":             {steady, changed(rates(1001, 999), wide), usual, true, "Unlike workloads in the load: record_size 100 against 1024."},
 		"one load of two":    {append(rates(1000, 1002), changed(rates(10, 11), wide)...), rates(1001, 999), strict, false, "run-2: the candidate lacks this load"},
+		"unsettled": {
+			append(rates(1000, 1002, 998), changed(rates(100, 125, 80), wide)...), append(rates(1001, 999, 1003), changed(rates(55, 69, 44), wide)...),
+			strict, false, "only more repeats can settle that",
+		},
 		"two loads apart": {
 			append(rates(1000, 1002, 998), changed(rates(100, 101, 99), wide)...), append(changed(rates(50, 50.5, 49.5), wide), rates(1001, 999, 1003)...),
 			usual, false, "run-3, records/s: worse by 50%",

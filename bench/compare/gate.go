@@ -72,6 +72,8 @@ func (r *Report) Apply(gate Gate) *Outcome {
 				fail(true, "%s: worse by %s, beyond the noise and the threshold of %s", name, percent(c.Loss()), percent(gate.Threshold))
 			case gate.RuleOut != nil && c.WorstLoss() >= *gate.RuleOut:
 				fail(true, "%s: a loss of %s is not ruled out, as the interval reaches one of %s", name, percent(*gate.RuleOut), percent(c.WorstLoss()))
+			case c.Verdict == summary.Unsettled && c.Loss() > gate.Threshold:
+				undecided.add("it looks worse by more than the threshold, and among so many figures only more repeats can settle that", name)
 			}
 		}
 	}
