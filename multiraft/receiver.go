@@ -104,14 +104,16 @@ func (g *Group) receive(m *peer.Message, payload *peer.Payload) {
 	g.mu.Lock()
 	switch {
 	case g.halted || !g.following.begun:
+	case g.removed():
+		// The engine is gone, and a candidate may still count on its vote.
+		if m.Kind == peer.Election {
+			g.sendWithMembers(m.From, peer.Message{Kind: peer.Hello})
+		}
 	case fault != nil:
 		g.host.logger.Warn("a leader sent damaged data", "partition", g.folder, "leader", m.From.Broker(), "error", fault)
 		g.send(m.From, peer.Message{Kind: peer.Damaged, Index: m.Index})
 	case m.Kind == peer.Append || m.Kind == peer.Install:
 		kept = g.receiveAppend(m, content, now)
-	case m.Kind == peer.Election && g.removed():
-		// The engine is gone, and the sender may still count on its vote.
-		g.sendWithMembers(m.From, peer.Message{Kind: peer.Hello})
 	case m.Kind == peer.Election:
 		g.learnMembers(m)
 		var decoded raftpb.Message
