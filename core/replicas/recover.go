@@ -62,6 +62,10 @@ func (s *steward) recover(r *Replica, state replication.State, now time.Time) {
 		t.rescue, t.asked = p.Revision, now
 	}
 	lost, lead, voters := errors.Is(state.Err, replication.ErrLost), s.Cluster.Leaders.Of(p.Group), state.Members.Voters
+	if len(voters) > len(p.Hosts()) {
+		// A replica that has failed hears of no removal, so the metadata knows better.
+		voters = p.Hosts()
+	}
 	if lost && len(voters) == 2 && state.Members.Votes(r.Self) {
 		s.Cluster.Leaders.Ask(metadata.Except(voters, []ident.Replica{r.Self})[0].Broker(), cluster.Survive, p.Group)
 	}

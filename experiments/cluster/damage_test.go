@@ -107,3 +107,21 @@ func TestAFlippedBitInTheNewestBatchCannotElectAReplicaThatLacksIt(t *testing.T)
 	l.awaitSameLogs()
 	d.audit()
 }
+
+// Such a replica remembers voters that are gone, and must not wait for them.
+func TestAReplicaThatMissedAMoveAndIsDamagedIsRebuilt(t *testing.T) {
+	l := newLab(t, 4, fixedLeaders).startAll()
+	l.createOn(nil, 1, 2, 3, 4)
+	d := l.newLoad(1)
+	d.write(100)
+	l.awaitSameLogs()
+	l.stop(3)
+	must(t, l.reassign(1, 1, 2, 3))
+	l.awaitReplicas(1, 2, 3)
+	l.flip(3)
+	l.start(3)
+	l.awaitLog(3, "lost data")
+	l.awaitSameLogs()
+	l.lead(3, 1, 2)
+	d.audit()
+}
