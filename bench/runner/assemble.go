@@ -95,11 +95,10 @@ func (r *run) assembleProduce(measured *result.Result, live *accounts) (byEnd in
 	if produce.Basis == result.Stored {
 		first, last := seen.storedFirst, seen.storedLast
 		if !seen.storedAtEnd && seen.final != nil { // A failover hid the log at the window's end.
-			last = storedReading{answered: seen.stoppedAt, records: sum(seen.final.ends) - int64(r.load.Lanes())}
+			last = storedReading{asked: seen.stoppedAt, answered: seen.stoppedAt, records: sum(seen.final.ends) - int64(r.load.Lanes())}
 		}
-		// The longest time in which the log can have grown so, which errs low.
-		produce.RecordsPerSecond = ratio(float64(max(last.records-first.records, 0)), (last.answered - first.asked).Seconds())
-		measured.Timeline.Produced, byEnd = seen.stored.points, last.records
+		produce.RecordsPerSecond = last.rateSince(first)
+		measured.Timeline.Produced, byEnd = seen.stored.points, last.records-seen.markers
 	} else if gap > 0 {
 		produce.LongestGapMs = new(float64(gap) / float64(time.Millisecond))
 	}
@@ -113,6 +112,9 @@ func (r *run) assembleConsume(measured *result.Result, live *accounts) {
 	}
 	var rate float64
 	for index, totals := range live.groups {
+		if r.plan.From == 0 { // With no warm-up, the markers are read in the window.
+			totals.ReadInWindow = max(totals.ReadInWindow-r.observed.markers, 0)
+		}
 		group := result.Group{
 			RecordsPerSecond: ratio(float64(totals.ReadInWindow), measured.MeasuredSeconds),
 			Audit:            live.audit(index, r.observed.final, r.answered()),
@@ -158,12 +160,17 @@ func (r *run) assembleAudit(measured *result.Result, live *accounts) {
 }
 
 // judgeConsumers holds each group to the producers' pace. It allows a lag of one
-// record for each producer, which matters at low rates.
+// record for each producer, which matters at low rates. Nobody lags for a record that was lost.
 func (r *run) judgeConsumers(measured *result.Result, live *accounts, producedByEnd int64) {
 	rate, largest, keptUp := measured.Produce.RecordsPerSecond, int64(0), true
 	for index := range measured.Groups {
-		group, lag := &measured.Groups[index], max(producedByEnd-live.groups[index].ReadByEnd, 0)
-		near := float64(lag) <= rate*keptUpLag.Seconds() && group.RecordsPerSecond >= rate*keptUpShare
+		group, lost := &measured.Groups[index], int64(0)
+		if measured.Produce.Basis == result.Acknowledged { // The log's own growth already leaves them out.
+			lost = measured.Audit.Lost
+		}
+		lag := max(producedByEnd-lost-max(live.groups[index].ReadByEnd-r.observed.markers, 0), 0)
+		readable := rate - ratio(float64(lost), measured.MeasuredSeconds)
+		near := float64(lag) <= rate*keptUpLag.Seconds() && group.RecordsPerSecond >= readable*keptUpShare
 		keptUp = keptUp && (near || lag <= int64(r.load.Producers)) && group.Audit.Unaudited == 0
 		group.LagRecords, largest = &lag, max(largest, lag)
 	}

@@ -99,7 +99,7 @@ func (r *run) awaitStored(ctx context.Context) *extent {
 		var err error
 		ends, err = r.topics.offsets(ctx, logEnd, r.Patience)
 		// The log must also have stopped growing, since duplicates could make up the number.
-		return sum(ends), r.check(err) && sum(ends) >= sample.Succeeded && sum(ends) == before
+		return sum(ends), r.check(err) && sum(ends) >= r.observed.markers+sample.Succeeded && sum(ends) == before
 	})
 	if ctx.Err() != nil {
 		return nil

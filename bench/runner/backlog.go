@@ -66,7 +66,7 @@ func (r *run) assembleDrain(measured *result.Result, live *accounts) {
 	if first, last := seen.windowStart, seen.windowEnd; !r.producing() {
 		measured.MeasuredSeconds = drain.Seconds
 	} else if first != nil && last != nil {
-		rate = ratio(float64(last.Consumed-first.Consumed), (last.at - first.at).Seconds())
+		rate = ratio(float64(last.Consumed-first.Consumed-seen.markers), (last.at - first.at).Seconds())
 	}
 	measured.Consume.RecordsPerSecond, measured.Consume.PayloadMBPerSecond = &rate, new(live.megabytes(rate))
 }

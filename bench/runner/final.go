@@ -46,7 +46,7 @@ func (r *run) markEnds(ctx context.Context) *extent {
 	var marked *extent
 	var failure error
 	r.await(ctx, "settling", r.patience(), func() (int64, bool) {
-		marked, failure = r.mark(ctx)
+		marked, r.observed.finalLeaders, failure = r.mark(ctx)
 		return 0, failure == nil
 	})
 	if failure != nil {
@@ -67,17 +67,18 @@ func (a *answering) OnProduceBatchWritten(broker kgo.BrokerMetadata, _ string, _
 	a.addresses[net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))] = true
 }
 
-// mark writes a marker to every lane, and notes the brokers that lead them now.
-func (r *run) mark(ctx context.Context) (*extent, error) {
+// mark writes a marker to every lane, and returns with their ends the brokers that lead them now.
+func (r *run) mark(ctx context.Context) (*extent, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
 	seeds, leaders := slices.Clone(r.topics.addresses), &answering{addresses: map[string]bool{}}
 	rand.Shuffle(len(seeds), func(a, b int) { seeds[a], seeds[b] = seeds[b], seeds[a] })
 	client, err := kgo.NewClient(append(r.adminOptions(), kgo.SeedBrokers(seeds...), kgo.WithHooks(leaders),
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.DisableIdempotentWrite(), kgo.ProduceRequestTimeout(markTimeout),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MaxBufferedRecords(r.load.Lanes()))...)
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.MaxBufferedRecords(r.load.Lanes()))...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	closeClient := sync.OnceFunc(client.Close)
 	defer closeClient()
@@ -87,12 +88,15 @@ func (r *run) mark(ctx context.Context) (*extent, error) {
 	for lane := range markers {
 		topic, partition := r.shared.Place(int32(lane))
 		markers[lane] = &kgo.Record{Topic: topic, Partition: partition, Value: []byte(audit.Marker)}
+		if r.load.Keys.Keyed() { // A compacted topic refuses a record without a key.
+			markers[lane].Key = []byte(audit.Marker)
+		}
 	}
 	if err := client.ProduceSync(ctx, markers...).FirstErr(); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("no answer in %v", markTimeout)
 		}
-		return nil, err
+		return nil, nil, err
 	}
 	ends := make([]int64, len(markers))
 	for lane, marker := range markers {
@@ -100,8 +104,7 @@ func (r *run) mark(ctx context.Context) (*extent, error) {
 	}
 	leaders.mutex.Lock()
 	defer leaders.mutex.Unlock()
-	r.observed.finalLeaders = slices.Sorted(maps.Keys(leaders.addresses))
-	return newExtent(ends), nil
+	return newExtent(ends), slices.Sorted(maps.Keys(leaders.addresses)), nil
 }
 
 func (r *run) needsFinalRead() bool {

@@ -15,6 +15,7 @@ import (
 type observations struct {
 	before, after brokerReading // all the load lies between them
 	dataBefore    int64         // what the brokers stored before the topics were created
+	markers       int64         // the records in the log before the load
 	atStart       *reading
 	stoppedAt     time.Duration // the window's end, or when the run was cut short
 	peakClientRSS atomic.Int64
@@ -70,6 +71,13 @@ type metricsReading struct {
 type storedReading struct {
 	asked, answered time.Duration
 	records         int64
+}
+
+// rateSince takes each reading to be from the middle of its wait, so that a busy
+// broker's slow answers do not lengthen the window.
+func (last storedReading) rateSince(first storedReading) float64 {
+	between := (last.asked + last.answered - first.asked - first.answered) / 2
+	return ratio(float64(max(last.records-first.records, 0)), between.Seconds())
 }
 
 // series turns readings of a counter into rates.

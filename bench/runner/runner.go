@@ -102,6 +102,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	r.shared = driver.Run{Bootstrap: r.Bootstrap, Topics: r.topics.names, Workload: r.load, Members: r.load.Consumers, Subscribe: r.load.Subscribe}
+	if err := r.awaitFollowers(ctx); err != nil {
+		return err
+	}
 	if r.load.Consumers > 0 {
 		for group := range r.load.Groups {
 			r.shared.Groups = append(r.shared.Groups, r.topics.stem+"-group-"+strconv.Itoa(group))
