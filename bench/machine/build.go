@@ -1,20 +1,18 @@
 package machine
 
 import (
-	"context"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"strings"
+	"sync"
 	"time"
 )
 
 // Build is the program that measured, and how Go ran it.
 type Build struct {
 	Commit   string `json:"commit"`   // "unknown" if neither the binary nor git tells
-	Modified bool   `json:"modified"` // the work tree differed from the commit
+	Modified bool   `json:"modified"` // the work tree differed from the commit, outside results/
 	// CommitFrom is "binary", or "source folder" for a binary with no stamp (as
 	// from `go run`), whose source may have changed since it was built.
 	CommitFrom string `json:"commit_from,omitempty"`
@@ -25,24 +23,30 @@ type Build struct {
 	GOGC       int64  `json:"gogc"` // -1 is off
 }
 
-const gitTimeout = 2 * time.Second
+const fromBinary = "binary"
 
 // DescribeBuild returns the build of this process.
 func DescribeBuild() Build {
 	collector := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	metrics.Read(collector)
-	build := Build{
-		Commit: "unknown", Go: runtime.Version(), GOMAXPROCS: runtime.GOMAXPROCS(0),
-		GOGC: int64(collector[0].Value.Uint64()),
-	}
+	build := origin()
+	build.GOMAXPROCS, build.GOGC = runtime.GOMAXPROCS(0), int64(collector[0].Value.Uint64())
+	return build
+}
+
+// origin is found once, since a later change to the source is not in this process.
+var origin = sync.OnceValue(func() Build {
+	build := Build{Commit: "unknown", Go: runtime.Version()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		build.readStamp(info)
 	}
-	if build.CommitFrom == "" {
-		build.askGit()
+	if build.CommitFrom == "" || build.Modified {
+		if tree, ok := ownSource(); ok {
+			build.consult(tree, builtAt())
+		}
 	}
 	return build
-}
+})
 
 func (b *Build) readStamp(info *debug.BuildInfo) {
 	for _, module := range info.Deps {
@@ -53,7 +57,7 @@ func (b *Build) readStamp(info *debug.BuildInfo) {
 	for _, setting := range info.Settings {
 		switch setting.Key {
 		case "vcs.revision":
-			b.Commit, b.CommitFrom = setting.Value, "binary"
+			b.Commit, b.CommitFrom = setting.Value, fromBinary
 		case "vcs.modified":
 			b.Modified = setting.Value == "true"
 		case "-race":
@@ -62,26 +66,23 @@ func (b *Build) readStamp(info *debug.BuildInfo) {
 	}
 }
 
-func (b *Build) askGit() {
-	_, source, _, _ := runtime.Caller(0)
-	if !filepath.IsAbs(source) {
-		return
+// consult completes a build from its source. Go's stamp says modified for any
+// change in the work tree, even new results. That is withdrawn only if the source
+// is clean at the same commit, and has not been touched since built.
+func (b *Build) consult(tree source, built time.Time) {
+	switch {
+	case b.CommitFrom == "":
+		b.Commit, b.Modified, b.CommitFrom = tree.commit, tree.modified, "source folder"
+	case tree.commit == b.Commit && !tree.modified && tree.written.Before(built):
+		b.Modified = false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
-	defer cancel()
-	git := func(args ...string) (string, bool) {
-		command := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks"}, args...)...)
-		command.Dir = filepath.Dir(source)
-		out, err := command.Output()
-		return strings.TrimSpace(string(out)), err == nil
+}
+
+// builtAt returns the zero time if it is not known.
+func builtAt() time.Time {
+	path, _ := os.Executable()
+	if info, err := os.Stat(path); err == nil {
+		return info.ModTime()
 	}
-	// The first question keeps an enclosing repository from answering for this one.
-	if _, tracked := git("ls-files", "--error-unmatch", filepath.Base(source)); !tracked {
-		return
-	}
-	commit, found := git("rev-parse", "HEAD")
-	changes, compared := git("status", "--porcelain")
-	if found && compared {
-		b.Commit, b.Modified, b.CommitFrom = commit, changes != "", "source folder"
-	}
+	return time.Time{}
 }
