@@ -135,7 +135,9 @@ type Warmup struct {
 	ColdStartSeconds float64 `json:"cold_start_seconds,omitempty"`
 	// ColdStartRates are those of the same sync load, repeated through that time.
 	ColdStartRates []float64 `json:"cold_start_rates,omitempty"`
-	Error          string    `json:"error,omitempty"` // why they ended early
+	// ColdStartUnsteady says that those had reached no plateau when the time ran out.
+	ColdStartUnsteady bool   `json:"cold_start_unsteady,omitempty"`
+	Error             string `json:"error,omitempty"` // why they ended early
 }
 
 // State is how far a run has come.
@@ -187,7 +189,7 @@ type Step struct {
 }
 
 // HeapSearch is a search for the smallest JVM heap with which a target keeps
-// 95% of its peak in a cell.
+// 95% of its peak in a cell. The first step is the control, at the target's own heap.
 type HeapSearch struct {
 	Cell   string     `json:"cell"`
 	Target string     `json:"target"`

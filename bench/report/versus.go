@@ -196,7 +196,7 @@ func (e experiment) heapSection() Section {
 	subject, _, _ := e.Sides()
 	section := Section{
 		Heading: "Memory", Table: Table{Header: []string{"Load", "Target", "Heap", "Outcome", "Records/s", "Peak memory"}, TextColumns: 4},
-		Notes: []string{"Peak resident memory of the largest broker, without the page cache. A heap is good if it keeps 95% of the peak rate."},
+		Notes: []string{"Peak resident memory of the largest broker, without the page cache. The first heap is the control: a new JVM, warmed as the others are. A heap is good if it keeps 95% of its rate."},
 	}
 	for _, heap := range e.Heaps {
 		cell := e.Cell(heap.Cell)

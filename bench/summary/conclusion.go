@@ -25,6 +25,7 @@ func (s *Summary) conclude() []string {
 	if len(sentences) == 0 {
 		sentences = []string{cmp.Or(s.extremes(), "There is no conclusion: no run gave a figure that counts.")}
 	}
+	sentences = slices.DeleteFunc(append(sentences, s.saturated(), s.unsettled()), func(sentence string) bool { return sentence == "" })
 	switch {
 	case s.Quick && s.Partial:
 		sentences[0] = "From a quick and partial run: " + sentences[0]
@@ -159,6 +160,30 @@ func (s *Summary) failures(target, other string) (cells []string) {
 		}
 	}
 	return cells
+}
+
+// saturated says whose latency runs were dropped, since what is left flatters that target.
+func (s *Summary) saturated() string {
+	var parts []string
+	for _, target := range s.Manifest.Targets {
+		var cells []string
+		for _, cell := range s.Cells {
+			group := cell.On(target.ID)
+			if group == nil {
+				continue
+			}
+			if dropped := slices.DeleteFunc(slices.Clone(group.Runs), func(run *Run) bool { return run.Outcome != Saturated }); len(dropped) > 0 {
+				cells = append(cells, fmt.Sprintf("%d of %d in %s", len(dropped), len(group.Runs), cell.ID))
+			}
+		}
+		if len(cells) > 0 {
+			parts = append(parts, fmt.Sprintf("%s's (%s)", target.Name(), List(cells)))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "Latency runs that were saturated are left out, which flatters their broker: " + and(parts) + "."
 }
 
 func (s *Summary) tally() string {

@@ -38,6 +38,7 @@ type Summary struct {
 	Warnings []string        `json:"warnings"`
 	Pairing  string          `json:"pairing,omitempty"`
 	Outcomes map[Outcome]int `json:"runs"`
+	Unsteady []Unsteady      `json:"unsteady,omitempty"`
 
 	Ratios    *Ratios    `json:"ratios,omitempty"`         // of a versus experiment
 	Decisions []Decision `json:"decision_table,omitempty"` // of an acks experiment
@@ -86,6 +87,7 @@ func Load(dir string) (*Summary, error) {
 	case manifest.Acks:
 		s.Decisions = s.decisions()
 	}
+	s.Unsteady = s.unsteady()
 	s.warn()
 	s.Findings = s.conclude()
 	s.Conclusion = strings.Join(s.Findings, " ")

@@ -242,3 +242,35 @@ func TestATargetThatOutranItsWarmingIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheConclusionNamesWhatNeverBecameSteady(t *testing.T) {
+	e := storedtest.Versus(t, 0)
+	e.Add(manifest.Cell{ID: "rising", Metric: manifest.Throughput}, 4, func(subject bool, repeat int) *result.Result {
+		if subject {
+			repeat = 1
+		}
+		return storedtest.Run(float64(100*repeat), time.Second)
+	})
+	e.Warmups = []manifest.Warmup{
+		{Cell: "a-1", Target: storedtest.Baseline, Rates: []float64{9e9, 9e9}, Steady: true, ColdStartSeconds: 9, ColdStartUnsteady: true},
+		{Cell: "b-3", Target: storedtest.Baseline, Rates: []float64{1, 2}},
+		{Cell: "b-3", Target: storedtest.Subject, Rates: []float64{2, 2}, Steady: true},
+	}
+	conclusion := load(t, e).Conclusion
+	says(t, conclusion, "Kafka's rate was not steady in b-3 and rising, nor at the end of its cold start before a-1")
+	if strings.Contains(conclusion, "Millrace's rate") {
+		t.Error(conclusion)
+	}
+}
+
+func TestTheConclusionSaysWhoseRunsWereSaturated(t *testing.T) {
+	e := storedtest.NewExperiment(t, manifest.Versus)
+	e.Add(manifest.Cell{ID: "f", Role: manifest.Headline, Metric: manifest.Latency}, 3, func(subject bool, repeat int) *result.Result {
+		r := storedtest.Held(100, time.Millisecond)
+		if !subject && repeat == 2 {
+			r.Latency.Regime = result.Saturated
+		}
+		return r
+	})
+	says(t, load(t, e).Conclusion, "flatters their broker: Kafka's (1 of 3 in f).")
+}

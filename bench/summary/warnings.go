@@ -40,7 +40,7 @@ func (s *Summary) warn() {
 	warn(s.Partial, "Partial: %s. The figures come from the remaining runs.", strings.Join(gaps, ", "))
 
 	var remarked, unsure int
-	var unlike, mismatched, cold []string
+	var unlike, mismatched, unjudged []string
 	for _, cell := range s.Cells {
 		for _, group := range cell.Groups {
 			remarked += len(slices.DeleteFunc(group.counted(), func(run *Run) bool { return len(run.Remarks) == 0 }))
@@ -58,8 +58,8 @@ func (s *Summary) warn() {
 		}
 	}
 	for _, warmup := range s.Manifest.Warmups {
-		if name := warmup.Cell + " on " + warmup.Target; !warmup.Steady && !s.Quick && !slices.Contains(cold, name) {
-			cold = append(cold, name)
+		if len(warmup.Rates) == 1 && !warmup.Steady && warmup.Error == "" && !s.Quick && !slices.Contains(unjudged, warmup.Cell) {
+			unjudged = append(unjudged, warmup.Cell)
 		}
 	}
 	for _, search := range s.Searches {
@@ -73,32 +73,16 @@ func (s *Summary) warn() {
 	warn(remarked > 0, "Counted with a remark, such as consumers that fell behind: %s, listed in runs.csv.", units.Plural(remarked, "run"))
 	warn(len(unlike) > 0, "Repeats ran under unlike conditions in %s.", List(unlike))
 	warn(len(mismatched) > 0, "The two targets were given unlike loads in %s.", List(mismatched))
-	warn(len(cold) > 0, "The rate was not yet steady after the warm-up of %s.", List(cold))
-	for _, warmup := range s.Manifest.Warmups {
-		warmed, measured := s.stillWarming(warmup)
-		warn(measured > 0, "%s was still getting faster in %s: %s records/s after %.0f s of warming, then %s. Its figures there may be too low.",
-			s.TargetName(warmup.Target), warmup.Cell, units.Rate(warmed), warmup.ColdStartSeconds, units.Rate(measured))
+	warn(len(unjudged) > 0, "One warming run cannot show that a rate is steady, and %s had no more.", units.Plural(len(unjudged), "cell"))
+	var reasons []string
+	for _, one := range s.Unsteady {
+		reasons = append(reasons, fmt.Sprintf("%s in %s (%s)", s.TargetName(one.Target), one.Cell, one.Why))
 	}
+	warn(len(reasons) > 0, "Not steady: %s.", List(reasons))
 	for _, heap := range s.Heaps {
-		warn(heap.Finished && !heap.Shrank(), "No smaller heap kept %s's rate in %s, so there is no memory ratio. Each heap is tried on a new JVM after the cell, which can be slower for other reasons.",
+		warn(heap.Finished && !heap.Shrank(), "No smaller heap kept %s's rate in %s, so there is no memory ratio.",
 			s.TargetName(heap.Target), heap.Cell)
 	}
-}
-
-// lateRise is how far above its best warming run a target may be measured
-// after a cold start. A slow rise looks steady from one short run to the next.
-const lateRise = 1.1
-
-// stillWarming returns the best warming rate and the measured one, or zeros unless the second is well above.
-func (s *Summary) stillWarming(warmup manifest.Warmup) (warmed, measured float64) {
-	cell := s.Cell(warmup.Cell)
-	if s.Quick || warmup.ColdStartSeconds == 0 || len(warmup.Rates) == 0 || cell == nil || cell.On(warmup.Target) == nil {
-		return 0, 0
-	}
-	if warmed, measured = slices.Max(warmup.Rates), cell.On(warmup.Target).Value(Throughput); measured > warmed*lateRise {
-		return warmed, measured
-	}
-	return 0, 0
 }
 
 // mismatches names what differs between the loads of a versus cell. Topic settings differ by design.

@@ -22,7 +22,6 @@ const (
 	millraceStart   = 300 * time.Millisecond // for each broker
 	kafkaStart      = 5 * time.Second        // for each broker
 	kafkaFailover   = 10 * time.Second       // its session timeout
-	usualWarmRuns   = 3
 )
 
 // runTime estimates one run of a variant.
@@ -42,7 +41,12 @@ func overhead(v *Variant) time.Duration {
 
 func startTime(v *Variant) time.Duration {
 	each := map[target.Kind]time.Duration{target.Millrace: millraceStart, target.Kafka: kafkaStart}[v.Spec.Kind]
-	return time.Duration(v.Spec.Brokers)*each + v.ColdStart
+	total := time.Duration(v.Spec.Brokers) * each
+	loads, least, most := coldLoads(v)
+	for _, load := range loads {
+		total += time.Duration((least+most)/2) * (load.Duration + overhead(v))
+	}
+	return total
 }
 
 // times estimates each cell, with the starts and the warming that it needs.
@@ -54,10 +58,12 @@ func (p *Plan) times() []time.Duration {
 				times[i], up[v.Target] = times[i]+startTime(&v), v.Spec
 			}
 			warm := cell.warmLoad(v.Load)
-			warming := time.Duration(min(cell.Warming.Most, usualWarmRuns)) * (warm.ExpectedTime() + overhead(&v))
+			warming := time.Duration(min(cell.Warming.Most, 2*cell.warmSpan(&v)+1)) * (warm.ExpectedTime() + overhead(&v))
 			times[i] += warming + time.Duration(cell.runs()/len(cell.Variants))*cell.runTime(&v)
-			heaps := math.Ceil(math.Log2(float64(len(v.Heaps) + 1)))
-			times[i] += time.Duration(heaps) * (startTime(&v) + warming + 2*cell.runTime(&v))
+			if len(v.Heaps) > 0 {
+				steps := 1 + math.Ceil(math.Log2(float64(len(v.Heaps)+1))) // with the control
+				times[i] += time.Duration(steps) * (startTime(new(heapVariant(v, 0))) + warming + 2*cell.runTime(&v))
+			}
 		}
 	}
 	return times

@@ -90,7 +90,7 @@ func Parse(path string, data []byte) (*File, error) {
 		return nil, err
 	}
 
-	base := draft{Cell: Cell{Repeats: 3, Warming: Warming{Run: time.Second, Most: 4}}}
+	base := draft{Cell: Cell{Repeats: 3, Warming: Warming{Run: time.Second, Most: 6}}}
 	if base.Variants, err = f.readTargets(targets, load); err != nil {
 		return nil, err
 	}

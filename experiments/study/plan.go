@@ -247,8 +247,8 @@ func (p *Plan) notes() (notes []string) {
 			"While one is measured the others are idle, and hold no topic.")
 	}
 	if heaps {
-		notes = append(notes, fmt.Sprintf("A heap counts as enough if any of up to %d runs with it reaches %.0f%% of the cell's median rate, "+
-			"so noise errs towards a smaller heap.", heapTries, 100*heapShare))
+		notes = append(notes, fmt.Sprintf("A heap counts as enough if any of up to %d runs with it reaches %.0f%% of the median rate of a control, "+
+			"so noise errs towards a smaller heap. Each heap and the control, which has the full heap, get a new JVM and the same short warming.", heapTries, 100*heapShare))
 	}
 	return notes
 }

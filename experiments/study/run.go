@@ -1,7 +1,6 @@
 package study
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -183,7 +182,7 @@ func (s *session) runCell(ctx context.Context, index int) error {
 func (s *session) deriveRate(cell *Cell, described *manifest.Cell) error {
 	share := cell.RateOf
 	if described.Rate == 0 {
-		peak, _ := s.medianRun(share.Cell, share.Target)
+		peak := s.medianRate(share.Cell, share.Target)
 		if peak == 0 {
 			return fmt.Errorf("its rate comes from cell %s, of which no run on %s completed", share.Cell, share.Target)
 		}
@@ -195,24 +194,20 @@ func (s *session) deriveRate(cell *Cell, described *manifest.Cell) error {
 	return nil
 }
 
-// medianRun returns the median rate of a cell's completed runs on a target, or
-// 0 if it has none, and the folder of the run that is nearest to it.
-func (s *session) medianRun(cell, targetID string) (median float64, folder string) {
+// medianRate returns the median rate of a cell's completed runs on a target, or 0 if it has none.
+func (s *session) medianRate(cell, targetID string) float64 {
 	var rates []float64
-	var folders []string
 	for _, run := range s.manifest.Runs {
 		if run.Cell == cell && run.Target == targetID && run.State == manifest.Done {
 			if measured := s.stored(run.Folder); measured != nil {
-				rates, folders = append(rates, rateOf(measured)), append(folders, run.Folder)
+				rates = append(rates, rateOf(measured))
 			}
 		}
 	}
 	if len(rates) == 0 {
-		return 0, ""
+		return 0
 	}
-	median = stats.MedianOf(rates).Median
-	nearest := slices.MinFunc(rates, func(a, b float64) int { return cmp.Compare(math.Abs(a-median), math.Abs(b-median)) })
-	return median, folders[slices.Index(rates, nearest)]
+	return stats.MedianOf(rates).Median
 }
 
 // rateOf returns the records a second that a run is known by.

@@ -37,7 +37,7 @@ func TestWarmsUntilSteadyOrTheBound(t *testing.T) {
 		return nil
 	}}
 	m, _ := lab.complete(t, both+"warming: {most: 5}", Choices{})
-	same(t, "warm-ups", fmt.Sprint(m.Warmups), "[{base m [100 200 200] true 0 [] } {base k [100 200 300 400 500] false 0 [] }]")
+	same(t, "warm-ups", fmt.Sprint(m.Warmups), "[{base m [100 200 200] true 0 [] false } {base k [100 200 300 400 500] false 0 [] false }]")
 	_, after, _ := strings.Cut(strings.Join(lab.log, "\n"), "run ")
 	same(t, "warming between repeats", strings.Contains(after, "warm"), false)
 }
@@ -242,8 +242,11 @@ func TestFindsTheSmallestHeapThatKeepsThePeak(t *testing.T) {
 			},
 			// With a smaller heap the first measured run is always slow, and the later ones only if it is too small.
 			measuring: func(on *fakeTarget, _ workload.Workload, r *result.Result) error {
-				if on.spec.Heap != 0 && (on.spec.Heap < test.keeps<<20 || on.loads <= 3) {
+				if on.spec.Heap != 0 && on.spec.Heap < 1<<30 && (on.spec.Heap < test.keeps<<20 || on.loads <= 5) {
 					r.Produce.RecordsPerSecond *= 0.94
+				}
+				if on.spec.Heap != 0 { // Every new JVM is slower than the cell's own, whatever its heap.
+					r.Produce.RecordsPerSecond *= 0.8
 				}
 				return nil
 			},

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// A heap is enough if one of heapTries runs reaches heapShare of the cell's median.
+	// A heap is enough if one of heapTries runs reaches heapShare of the control's median.
 	heapShare = 0.95
 	heapTries = 3
 )
@@ -82,12 +83,22 @@ func (s *session) searchHeaps(ctx context.Context, cells []Cell) error {
 	return nil
 }
 
-// searchHeap bisects a variant's heaps. The first step is the cell's median run, at the target's own heap.
+// searchHeap bisects a variant's heaps. Each needs a new JVM, which is slower than
+// the cell's own for other reasons than its heap. So the first step is a control:
+// a new one at the target's own heap, warmed and measured in the same way.
 func (s *session) searchHeap(ctx context.Context, cell *Cell, record *manifest.HeapSearch) error {
 	v := cell.variant(record.Target)
-	peak, folder := s.medianRun(cell.ID, v.Target)
-	if len(record.Steps) == 0 && peak > 0 {
-		record.Steps, record.SmallestBytes = append(record.Steps, manifest.HeapStep{HeapBytes: v.heap(), Folder: folder, Good: true}), new(v.heap())
+	s.stop(v.Target)
+	if len(record.Steps) == 0 {
+		control, err := s.tryHeap(ctx, cell, *v, v.heap(), 0)
+		if err != nil {
+			return err
+		}
+		record.Steps = append(record.Steps, control)
+	}
+	var peak float64
+	if measured := s.stored(record.Steps[0].Folder); record.Steps[0].Good && measured != nil {
+		peak, record.SmallestBytes = rateOf(measured), new(v.heap())
 	}
 	for open := v.Heaps; len(open) > 0 && peak > 0; {
 		middle := (len(open) - 1) / 2
@@ -112,10 +123,17 @@ func (s *session) searchHeap(ctx context.Context, cell *Cell, record *manifest.H
 	return s.save()
 }
 
-// tryHeap measures a variant with another heap. The step names the best of its runs.
+// heapVariant returns v as a heap search runs it: with one round of cold start, the same for every heap.
+func heapVariant(v Variant, heap int64) Variant {
+	v.Spec.Heap, v.ColdStart = heap, min(v.ColdStart, coldRound)
+	return v
+}
+
+// tryHeap measures a variant on a new broker with a heap, and the step names the best
+// of its runs. With a peak of 0 it is the control, whose step names the median of heapTries.
 func (s *session) tryHeap(ctx context.Context, cell *Cell, v Variant, heap int64, peak float64) (manifest.HeapStep, error) {
-	v.Spec.Heap = heap
-	step, best := manifest.HeapStep{HeapBytes: heap}, 0.0
+	v = heapVariant(v, heap)
+	step := manifest.HeapStep{HeapBytes: heap}
 	defer s.stop(v.Target)
 	// A heap that is too small may keep the broker from starting, or from living through its warming.
 	if err := s.stand(ctx, cell, &v); err != nil {
@@ -129,6 +147,7 @@ func (s *session) tryHeap(ctx context.Context, cell *Cell, v Variant, heap int64
 	}
 	s.up[v.Target].warmed = cell.ID
 
+	var runs []keptRun // slowest first
 	for try := 1; try <= heapTries && !step.Good && s.up[v.Target] != nil; try++ {
 		folder := runFolder(cell.ID, v.Target, fmt.Sprintf("heap-%dKiB-%d", heap>>10, try))
 		kept, err := s.keepRun(ctx, cell, &v, v.Load, folder, fmt.Sprintf("%d MiB", heap>>20))
@@ -137,14 +156,19 @@ func (s *session) tryHeap(ctx context.Context, cell *Cell, v Variant, heap int64
 		}
 		if kept.failure != "" {
 			step.Folder, step.Reason = kept.folder, kept.failure
-			break
+			return step, nil
 		}
-		if rate := rateOf(kept.result); rate > best {
-			best, step.Folder, step.Good = rate, kept.folder, rate >= heapShare*peak
-		}
+		runs, step.Good = append(runs, kept), peak > 0 && rateOf(kept.result) >= heapShare*peak
 	}
-	if !step.Good && step.Reason == "" {
-		step.Reason = fmt.Sprintf("it reached %.1f%% of the peak", 100*best/peak)
+	slices.SortFunc(runs, func(a, b keptRun) int { return cmp.Compare(rateOf(a.result), rateOf(b.result)) })
+	if peak == 0 {
+		median := runs[(len(runs)-1)/2]
+		step.Folder, step.Good = median.folder, rateOf(median.result) > 0
+		return step, nil
+	}
+	best := runs[len(runs)-1]
+	if step.Folder = best.folder; !step.Good {
+		step.Reason = fmt.Sprintf("it reached %.1f%% of the control", 100*rateOf(best.result)/peak)
 	}
 	return step, nil
 }

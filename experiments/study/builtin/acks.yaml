@@ -10,18 +10,19 @@ notes:
     compare settings within one broker, and versus-kafka compares the brokers.
   - Kafka has no write.caching. It runs at its default, which like write.caching=true does not wait for a flush.
   - >-
-    A cell with a fault runs once, and a kill at acks=1 three times, at 10,000 records a second with 10 ms between brokers, and both brokers keep their
+    A cell with a fault runs once, and a kill at acks=1 or all three times, at 10,000 records a second with 10 ms between brokers, and both brokers keep their
     default timeouts. Its count shows that a loss happens, and not its usual size, and a 0 promises nothing. A killed broker is a dead process, not a power cut.
   - Idempotence is off throughout, so that acks changes alone. A retry after a fault can therefore repeat or reorder records.
 
 repeats: 3
-warming: {run: 300ms, most: 3}
+# Runs this short are too noisy to show a steady rate. The cold start is judged instead.
+warming: {run: 500ms, most: 1}
 
 workload:
   driver: client
   record-size: 100
   partitions: 3
-  warmup: 200ms
+  warmup: 300ms
   duration: 1s
   properties:
     enable.idempotence: false
@@ -80,11 +81,17 @@ cells:
 adjust:
   matrix-*-replicas-3: &three
     workload: {topic-settings: {min.insync.replicas: 2}}
-    for: {kafka: {cold-start: 120s}}
-  distant: *three
-  fault: {<<: *three, warming: {most: 0}}
+    for: {kafka: {cold-start: 128s}}
+  # The decision table takes nothing from these.
+  matrix-sync16: {repeats: 2}
+  matrix-sync256: {repeats: 2}
+  matrix-forget: {repeats: 2}
+  # The delay is most of what these measure, so their brokers warm for less long.
+  distant: &relayed {<<: *three, for: {kafka: {cold-start: 64s}}}
+  fault: {<<: *relayed, warming: {most: 0}}
   # A kill loses only what had not left the leader, which may be nothing.
   fault-kill-acks-1: {repeats: 3}
+  fault-kill-acks-all: {repeats: 3}
 
 quick-cells:
   - matrix-sync1-*-replicas-3

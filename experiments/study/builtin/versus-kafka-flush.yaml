@@ -10,7 +10,7 @@ notes:
   - Kafka's documentation advises against flush.messages=1. These figures are not those of a usual Kafka, and are never pooled with the main pairing's.
 
 repeats: 3
-warming: {run: 1s, most: 4}
+warming: {run: 1s, most: 6}
 
 workload:
   driver: raw

@@ -12,7 +12,7 @@ notes:
   - A request may hold up to 16 MiB, where Java's producer stops at 1 MiB. Large requests raise the memory that both brokers need.
 
 repeats: 3
-warming: {run: 1s, most: 4}
+warming: {run: 1s, most: 6}
 
 workload:
   record-size: 100
@@ -43,23 +43,18 @@ targets:
     title: Apache Kafka
     side: baseline
     # On two cores one JVM's rate rises for about a minute, and three take their turns at compiling.
-    cold-start: 56s
+    cold-start: 64s
 
 # Every cell runs four ways, as in a-1-raw, a-1-client, a-3-raw and a-3-client.
 vary:
   brokers:
     "1": {workload: {replicas: 1}}
-    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 160s}}}
+    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 176s}}}
   driver:
     raw: {workload: {driver: raw}, role: headline, repeats: 4}
-    client: {workload: {driver: client, duration: 3s}, beside: raw}
+    client: {workload: {driver: client, duration: 2500ms}, beside: raw, warming: {most: 5}}
 
 cells:
-  # Sync producers go first: their many requests finish warming a JVM.
-  - id: d
-    title: (d) 16 sync producers
-    workload: {producer: sync, producers: 16, properties: {linger.ms: 0}}
-
   - id: a
     title: (a) 100 B, 6 partitions, large batches
 
@@ -86,13 +81,20 @@ cells:
     title: (e) consuming a backlog
     workload: {backlog: 1200MB}
 
+  # Sync producers go last: their rate depends most on compiled code, and all that precedes them warms a JVM.
+  - id: d
+    title: (d) 16 sync producers
+    workload: {producer: sync, producers: 16, properties: {linger.ms: 0}}
+    warming: {run: 2s}
+
 adjust:
-  # Kafka's followers take a while to start on 100 new partitions.
-  b-3: {workload: {warmup: 2500ms}}
-  c-3: {workload: {warmup: 2500ms}}
+  # The first batches of 300 new replicas take a while.
+  b-3: &wide {workload: {warmup: 2500ms}, warming: {run: 2s, most: 5}}
+  c-3: *wide
+  # Three brokers on one disk take long to write a backlog.
+  e-3-raw: {workload: {backlog: 800MB}}
   # The client driver takes longer to write a backlog, and to read it.
   e-*-client: {workload: {backlog: 400MB}}
-  # Large batches need little compiled code, so the brokers of the search warm sooner.
-  a-1-raw: {for: {kafka: {cold-start: 24s, heap-search: [64MiB, 96MiB, 128MiB, 192MiB, 256MiB, 384MiB, 512MiB]}}}
+  a-1-raw: {for: {kafka: {heap-search: [64MiB, 96MiB, 128MiB, 192MiB, 256MiB, 384MiB, 512MiB]}}}
 
 quick-cells: ["*-raw", a]
