@@ -27,8 +27,8 @@ func (l *lab) wipe(id int) {
 	must(l.t, os.RemoveAll(l.launches[id].DataDir))
 }
 
-func (l *lab) awaitLog(id int, text string) {
-	l.awaitTrue("the log to say: "+text, func() bool { return strings.Contains(l.log(id), text) })
+func (l *lab) awaitLoss(id int) {
+	l.awaitTrue("the loss to be logged", func() bool { return strings.Contains(l.log(id), "lost data") })
 }
 
 func (l *lab) electUncleanly(via int) {
@@ -86,8 +86,8 @@ func TestAnUncleanElectionPrefersAWholeReplica(t *testing.T) {
 	l.flip(1)
 	l.flip(2)
 	l.start(1, 2, 3)
-	l.awaitLog(1, "lost data")
-	l.awaitLog(2, "lost data")
+	l.awaitLoss(1)
+	l.awaitLoss(2)
 	l.electUncleanly(1)
 	l.awaitSameLogs()
 	d.audit()
@@ -102,7 +102,7 @@ func TestAFlippedBitInTheNewestBatchCannotElectAReplicaThatLacksIt(t *testing.T)
 	l.kill(1, 2)
 	l.flip(2)
 	l.start(2, 3)
-	l.awaitLog(2, "lost data")
+	l.awaitLoss(2)
 	l.start(1)
 	l.awaitSameLogs()
 	d.audit()
@@ -120,7 +120,7 @@ func TestAReplicaThatMissedAMoveAndIsDamagedIsRebuilt(t *testing.T) {
 	l.awaitReplicas(1, 2, 3)
 	l.flip(3)
 	l.start(3)
-	l.awaitLog(3, "lost data")
+	l.awaitLoss(3)
 	l.awaitSameLogs()
 	l.lead(3, 1, 2)
 	d.audit()

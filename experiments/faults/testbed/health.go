@@ -50,11 +50,8 @@ func (c *Cluster) keepEvidence(ctx context.Context) {
 	}
 	for _, n := range c.Members() {
 		n.check(n.machine.LogStacks())
-		if view, err := n.View(ctx); err != nil {
-			c.recorder.Notef("broker %d gives no view: %v", n.ID, err)
-		} else {
-			c.recorder.Notef("broker %d reports %+v", n.ID, view)
-		}
+		view, err := n.View(ctx)
+		c.recorder.Notef("broker %d reports %+v, with error %v", n.ID, view, err)
 	}
 }
 
