@@ -22,6 +22,8 @@ type flusher struct {
 	// since is when the flush in progress began to wait for its turn.
 	since time.Time
 	timer *time.Timer
+
+	evictor evictor
 }
 
 func (f *flusher) stop() {
@@ -82,8 +84,9 @@ func (p *Partition) flushWhileWanted() {
 		p.shared.flushSlots <- struct{}{}
 		p.mu.Lock()
 		p.flusher.wanted = false
+		leading := p.status.Leading
 		p.mu.Unlock()
-		_, unflushed := p.log.Flushed()
+		before, unflushed := p.log.Flushed()
 		err := p.log.Flush()
 		<-p.shared.flushSlots
 
@@ -92,6 +95,7 @@ func (p *Partition) flushWhileWanted() {
 				p.shared.Flushes.Add(1)
 			}
 			p.group.Flushed()
+			p.flusher.evictor.flushed(p.log, leading, before.Batches, unflushed)
 		} else if !errors.Is(err, segmentlog.ErrClosed) {
 			p.group.Failed(err)
 		}
