@@ -73,10 +73,19 @@ func (c *Client) greet(address string, token Token) (err error) {
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, body) // The answer stays open as long as the session.
-		c.lose(fmt.Errorf("%s: contact with its agent was lost", c.Name))
+		_ = c.loseContact()
 	}()
 	return sameBuild(machine.DescribeBuild(), c.Hello.Build)
 }
+
+func (c *Client) loseContact() error {
+	lost := fmt.Errorf("%s: contact with its agent was lost", c.Name)
+	c.lose(lost)
+	return lost
+}
+
+// Lost returns why the session has ended, or nil. One that has ended never returns.
+func (c *Client) Lost() error { return context.Cause(c.alive) }
 
 // sameBuild refuses an agent of another commit, since a result records only one.
 func sameBuild(ours, theirs machine.Build) error {
@@ -129,7 +138,7 @@ func (call Call[Q, A]) Do(ctx context.Context, c *Client, question Q) (answer A,
 	case ctx.Err() != nil:
 		return answer, context.Cause(ctx)
 	case !refused && (c.alive.Err() != nil || c.conn.Err() != nil):
-		return answer, fmt.Errorf("%s: contact with its agent was lost", c.Name)
+		return answer, c.loseContact()
 	}
 	return answer, errors.New(c.Reported(err.Error()))
 }

@@ -11,10 +11,11 @@ import (
 
 // Ceilings measures every host, and both directions of every link that a run
 // can use. It measures one thing at a time, since hosts may share a disk, cores
-// or an uplink. No target should be open meanwhile.
-func (f *Fleet) Ceilings(ctx context.Context, quick bool) (*ceilings.Ceilings, error) {
+// or an uplink. No target should be open meanwhile. say hears of each step as it begins.
+func (f *Fleet) Ceilings(ctx context.Context, quick bool, say func(step string)) (*ceilings.Ceilings, error) {
 	all := &ceilings.Ceilings{SchemaVersion: ceilings.SchemaVersion, Quick: quick}
-	for _, h := range f.hosts {
+	for i, h := range f.hosts {
+		say(fmt.Sprintf("host %s (%d of %d)", h.Name, i+1, len(f.hosts)))
 		measured, err := agent.MeasureHost.Do(ctx, h.Client, agent.HostProbe{Quick: quick, Disk: h.broker > 0})
 		if err != nil {
 			return nil, fmt.Errorf("measure the ceilings: %w", err)
@@ -25,7 +26,8 @@ func (f *Fleet) Ceilings(ctx context.Context, quick bool) (*ceilings.Ceilings, e
 		}
 		all.Hosts = append(all.Hosts, measured)
 	}
-	for _, to := range f.hosts {
+	for i, to := range f.hosts {
+		say(fmt.Sprintf("the links to %s (%d of %d)", to.Name, i+1, len(f.hosts)))
 		links, err := f.linksTo(ctx, to, quick)
 		if err != nil {
 			return nil, err

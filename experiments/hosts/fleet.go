@@ -60,6 +60,16 @@ func Connect(ctx context.Context, file *File) (*Fleet, error) {
 // Factory is for runner.Options. It serves one run at a time, of either driver.
 func (f *Fleet) Factory() driver.Factory { return &f.factory }
 
+// Lost returns why an agent can no longer be reached, or nil. Only a new fleet can reach it again.
+func (f *Fleet) Lost() error {
+	for _, h := range f.hosts {
+		if err := h.Lost(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Close makes the agents stop whatever still runs, and delete its data.
 func (f *Fleet) Close() error {
 	return together(f.hosts, func(_ int, h host) error {

@@ -166,12 +166,17 @@ func TestLostLoadHostFailsTheRunAndIsNotTakenForLoss(t *testing.T) {
 	t.Parallel()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	measured, err := measure(t, apart(ctx, t, nil, nil), "{rate: 1000, duration: 1m}", func(p runner.Progress) {
+	fleet := apart(ctx, t, nil, nil)
+	if err := fleet.Lost(); err != nil {
+		t.Fatal(err)
+	}
+	measured, err := measure(t, fleet, "{rate: 1000, duration: 1m}", func(p runner.Progress) {
 		if p.ConsumeRate > 0 {
 			stop()
 		}
 	})
 	expectError(t, err, "load-2")
+	expectError(t, fleet.Lost(), "load-2")
 	if measured == nil || measured.Status != result.Failed || measured.Audit.Lost != 0 || measured.Audit.Complete {
 		t.Errorf("the result is %+v", measured)
 	}

@@ -23,6 +23,7 @@ import (
 type fakeLab struct {
 	free    int64
 	refusal error // of Check
+	lost    error
 	// opening may refuse a start. measuring may change a run's result, or fail it.
 	opening   func(target.Spec) error
 	measuring func(on *fakeTarget, load workload.Workload, r *result.Result) error
@@ -59,9 +60,10 @@ func (l *fakeLab) lines(prefix string) string {
 }
 
 func (l *fakeLab) Check(context.Context, target.Spec) error { return l.refusal }
+func (l *fakeLab) Lost() error                              { return l.lost }
 func (l *fakeLab) FreeBytes(string) (int64, error)          { return l.free, nil }
 
-func (l *fakeLab) Ceilings(context.Context, string, bool) (*ceilings.Ceilings, error) {
+func (l *fakeLab) Ceilings(context.Context, string, bool, func(string)) (*ceilings.Ceilings, error) {
 	return &ceilings.Ceilings{SchemaVersion: 1}, l.note("ceilings measured")
 }
 

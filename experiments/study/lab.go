@@ -20,10 +20,13 @@ type Lab interface {
 	Check(ctx context.Context, spec target.Spec) error
 	// FreeBytes returns the room for brokers' data, or 0 if only a run can tell.
 	FreeBytes(dir string) (int64, error)
-	Ceilings(ctx context.Context, dir string, quick bool) (*ceilings.Ceilings, error)
+	// Ceilings tells say of each step, if there are several.
+	Ceilings(ctx context.Context, dir string, quick bool, say func(step string)) (*ceilings.Ceilings, error)
 	Open(ctx context.Context, dir string, spec target.Spec) (target.Running, error)
 	// Measure returns as runner.Run does.
 	Measure(ctx context.Context, on target.Running, load workload.Workload, options runner.Options) (*result.Result, error)
+	// Lost returns why the lab can make no more runs in this sitting, or nil.
+	Lost() error
 }
 
 // ThisMachine returns the lab in which brokers and clients all run here.
@@ -38,7 +41,7 @@ func (local) FreeBytes(dir string) (int64, error) {
 	return max(disk.FreeBytes, 1), err
 }
 
-func (local) Ceilings(ctx context.Context, dir string, quick bool) (*ceilings.Ceilings, error) {
+func (local) Ceilings(ctx context.Context, dir string, quick bool, _ func(string)) (*ceilings.Ceilings, error) {
 	return probe.Measure(ctx, probe.Options{Dir: dir, Quick: quick})
 }
 
@@ -51,6 +54,8 @@ func (local) Measure(ctx context.Context, on target.Running, load workload.Workl
 	return target.MeasureOn(ctx, on, load, options)
 }
 
+func (local) Lost() error { return nil }
+
 // OnHosts returns the lab in which a fleet's agents run the brokers and the clients.
 func OnHosts(fleet *hosts.Fleet) Lab { return remote{fleet} }
 
@@ -60,8 +65,8 @@ func (r remote) Check(ctx context.Context, spec target.Spec) error { return r.fl
 
 func (remote) FreeBytes(string) (int64, error) { return 0, nil }
 
-func (r remote) Ceilings(ctx context.Context, _ string, quick bool) (*ceilings.Ceilings, error) {
-	return r.fleet.Ceilings(ctx, quick)
+func (r remote) Ceilings(ctx context.Context, _ string, quick bool, say func(string)) (*ceilings.Ceilings, error) {
+	return r.fleet.Ceilings(ctx, quick, say)
 }
 
 func (r remote) Open(ctx context.Context, _ string, spec target.Spec) (target.Running, error) {
@@ -72,3 +77,5 @@ func (r remote) Measure(ctx context.Context, on target.Running, load workload.Wo
 	options.Factory = r.fleet.Factory()
 	return target.MeasureOn(ctx, on, load, options)
 }
+
+func (r remote) Lost() error { return r.fleet.Lost() }

@@ -77,7 +77,7 @@ func (p *Plan) Run(ctx context.Context, options Options) (Outcome, error) {
 		}
 	} else {
 		s.say("Measuring the ceilings.")
-		if m.Ceilings, err = s.Lab.Ceilings(ctx, s.DataDir, p.choices.Quick); err != nil {
+		if m.Ceilings, err = s.Lab.Ceilings(ctx, s.DataDir, p.choices.Quick, func(step string) { s.say("  %s", step) }); err != nil {
 			return Outcome{}, fmt.Errorf("measure the ceilings: %w", err)
 		}
 	}

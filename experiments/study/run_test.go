@@ -112,6 +112,23 @@ func interruptAt(t *testing.T, n int) (context.Context, *fakeLab) {
 	}}
 }
 
+func TestALostLabLeavesTheRestToBeResumed(t *testing.T) {
+	const text = both + "repeats: 2\ncells: [{id: a}, {id: b}]\n"
+	lab, dir := new(fakeLab), t.TempDir()
+	lab.measuring = func(_ *fakeTarget, load workload.Workload, _ *result.Result) error {
+		if load.Name == "b" {
+			lab.lost = errors.New("contact with its agent was lost")
+		}
+		return lab.lost
+	}
+	_, err := lab.sit(t.Context(), t, planOf(t, text, Choices{}), dir)
+	refused(t, err, "was lost")
+	same(t, "states", states(manifestIn(t, dir)), "ddddpppp")
+	_, err = new(fakeLab).sit(t.Context(), t, planOf(t, text, Choices{}), dir)
+	same(t, "error", err, nil)
+	same(t, "states after resuming", states(manifestIn(t, dir)), "dddddddd")
+}
+
 func TestResumesWhereItWasInterrupted(t *testing.T) {
 	const text = both + "repeats: 2\ncells: [{id: a}, {id: b}]\n"
 	dir := t.TempDir()

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,14 +141,14 @@ type keptRun struct {
 }
 
 // keepRun makes one run on a ready target and stores it in folder. An error
-// ends the experiment. A run that was interrupted is dropped, to be made again.
+// ends the experiment. A run that was interrupted, or lost its lab, is dropped, to be made again.
 func (s *session) keepRun(ctx context.Context, cell *Cell, v *Variant, load workload.Workload, folder, what string) (keptRun, error) {
 	if err := s.ready(ctx, cell, v); err != nil {
 		return keptRun{}, err
 	}
 	measured, failure := s.measure(ctx, v, load, cell.events(s.up[v.Target].Running), what)
 	completed := measured != nil && measured.Status == result.Completed
-	if err := interrupted(ctx, failure); err != nil && !completed {
+	if err := cmp.Or(interrupted(ctx, failure), s.Lab.Lost()); err != nil && !completed {
 		return keptRun{}, err
 	}
 
