@@ -6,7 +6,10 @@ import "sync/atomic"
 // segment can be deleted while its bytes are on their way to a socket.
 type Shared struct {
 	File
-	holders atomic.Int32
+	// Unreadable, if its owner sets it before sharing, is called when a Range
+	// proves to be missing from the file, or the disk cannot read it. It may block.
+	Unreadable func()
+	holders    atomic.Int32
 }
 
 // Share takes over file. The caller is the first holder.

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -24,8 +25,9 @@ func (r *Range) SendSome(socket int) error {
 		sent, err = r.copySome(socket)
 	}
 	if sent == 0 && err == nil {
-		return io.ErrUnexpectedEOF
+		err = io.ErrUnexpectedEOF
 	}
+	r.report(err)
 	// macOS reports a partial send together with EAGAIN.
 	r.Position, r.Length = r.Position+int64(max(sent, 0)), r.Length-int64(max(sent, 0))
 	if err == unix.EINTR { //nolint:errorlint // System calls return bare codes.
@@ -41,4 +43,18 @@ func (r *Range) copySome(socket int) (int, error) {
 		return 0, err
 	}
 	return unix.Write(socket, chunk.Bytes)
+}
+
+// CopyTo reads the whole range into a slice of its length.
+func (r *Range) CopyTo(into []byte) error {
+	_, err := r.File.ReadAt(into, r.Position)
+	r.report(err)
+	return err
+}
+
+// report passes on the errors that are the file's, and not a socket's.
+func (r *Range) report(err error) {
+	if err != nil && r.File.Unreadable != nil && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, unix.EIO)) {
+		r.File.Unreadable()
+	}
 }

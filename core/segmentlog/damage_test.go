@@ -165,3 +165,63 @@ func FuzzSegment(f *testing.F) {
 		}
 	})
 }
+
+func TestAReadThatFailsAfterTheCheckHasTheSegmentCheckedAgain(t *testing.T) {
+	for name, harm := range map[string]func(*simdisk.Disk, disk.File) error{
+		"cut short": func(_ *simdisk.Disk, file disk.File) error { return file.Truncate(2000) },
+		"unreadable": func(d *simdisk.Disk, _ disk.File) error {
+			d.SetHook(simdisk.Fail(simdisk.On(logSuffix, simdisk.Read), syscall.EIO))
+			return nil
+		},
+	} {
+		d, manifest, _ := storedLog(t, 1)
+		l, err := Open(d, testDir, recovery(manifest))
+		must(t, err)
+		_, err = l.Verify(1 << 20)
+		must(t, err)
+		run, err := l.ReadFromCount(0, Limit{Before: 1, Bytes: 1 << 20})
+		must(t, err)
+		must(t, harm(d, run.File))
+		if err := run.CopyTo(make([]byte, run.Length)); err == nil {
+			t.Errorf("%s: the batch was read", name)
+		}
+		if _, err := l.Verify(1 << 20); !errors.Is(err, ErrDamaged) {
+			t.Errorf("%s: Verify gave %v", name, err)
+		}
+		run.Release()
+		l.Close()
+	}
+}
+
+func TestAReadThatATruncationCutShortIsNoDamage(t *testing.T) {
+	d, manifest, _ := storedLog(t, 3)
+	l, err := Open(d, testDir, recovery(manifest))
+	must(t, err)
+	defer l.Close()
+	run, err := l.ReadFromCount(0, Limit{Before: 3, Bytes: 1 << 20})
+	must(t, err)
+	defer run.Release()
+	must(t, l.Truncate(1))
+	if err := run.CopyTo(make([]byte, run.Length)); err == nil {
+		t.Error("the removed batches were read")
+	}
+	if checked, err := l.Verify(1 << 20); checked == 0 || err != nil {
+		t.Errorf("Verify checked %d bytes, and gave %v", checked, err)
+	}
+}
+
+func TestReadsThatGoOnFailingDoNotHoldTheCheckBack(t *testing.T) {
+	const count = 5
+	d, manifest, _ := storedLog(t, count)
+	l, err := Open(d, testDir, recovery(manifest))
+	must(t, err)
+	defer l.Close()
+	for range count {
+		l.doubt(Mark{})
+		_, err := l.Verify(1)
+		must(t, err)
+	}
+	if checked, err := l.Verify(1); checked != 0 || err != nil {
+		t.Errorf("after a step for each batch, %d bytes were still to check: %v", checked, err)
+	}
+}

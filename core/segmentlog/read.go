@@ -2,6 +2,7 @@ package segmentlog
 
 import (
 	"errors"
+	"syscall"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/disk"
@@ -38,6 +39,14 @@ func (l *Log) read(within func(Mark) bool, limit Limit) (Run, error) {
 		return Run{}, err
 	}
 	defer v.release()
+	run, err := v.read(within, limit)
+	if errors.Is(err, syscall.EIO) {
+		l.doubt(v.start)
+	}
+	return run, err
+}
+
+func (v *view) read(within func(Mark) bool, limit Limit) (Run, error) {
 	from, second, err := v.seek(func(b boundary) bool { return within(b.Mark) })
 	if err != nil {
 		return Run{}, err
@@ -164,48 +173,4 @@ func (l *Log) LatestTimestamp(before Count) (batch.Timestamp, error) {
 		}
 	}
 	return at.latest, err
-}
-
-// Verify checks up to about the given number of bytes that were on disk before
-// the log was opened, and returns how many it checked. Until then, each read of
-// such bytes checks them itself.
-func (l *Log) Verify(bytes int64) (int64, error) {
-	checked, err := l.verify(bytes)
-	if err == nil {
-		return checked, nil
-	}
-	// A truncation beside the read looks like damage, so look again without one.
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	return l.verify(bytes)
-}
-
-func (l *Log) verify(bytes int64) (int64, error) {
-	var pending *segment
-	l.mu.Lock()
-	for _, s := range l.segments {
-		if s.unverifiedFrom.position < s.unverifiedTo {
-			pending = s
-		}
-	}
-	l.mu.Unlock()
-	if pending == nil {
-		return 0, nil
-	}
-	v, err := l.view(func(m Mark) bool { return m.Batches <= pending.start.Batches })
-	if errors.Is(err, ErrOutOfRange) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	defer v.release()
-	from := v.unverifiedFrom
-	at, err := v.walk(from, v.unverifiedTo, wholeBatches, func(after boundary, _ batch.Batch) bool {
-		return after.Batches == from.Batches+1 || after.position-from.position <= bytes
-	})
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	pending.unverifiedFrom = at
-	return at.position - from.position, err
 }

@@ -49,7 +49,7 @@ type segment struct {
 	lastIndexed int64
 
 	// Bytes from unverifiedFrom to unverifiedTo were on disk before the log was
-	// opened, and have not been checked since. The first changes under mu alone.
+	// opened, or were doubted, and have not been checked since. The first changes under mu alone.
 	unverifiedFrom boundary
 	unverifiedTo   int64
 }
@@ -114,7 +114,7 @@ func (l *Log) createSegment(start Mark) (*segment, error) {
 		return nil, err
 	}
 	s := newSegment(start)
-	s.file = disk.Share(file)
+	s.file = l.share(file, s.start)
 	return s, nil
 }
 
@@ -129,7 +129,7 @@ func (l *Log) openSegment(s *segment) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.file = disk.Share(file)
+	s.file = l.share(file, s.start)
 	return nil
 }
 

@@ -40,7 +40,7 @@ func (l *Log) view(within func(Mark) bool) (view, error) {
 	file, err := l.files.Open(l.path(v.start.Offset, logSuffix))
 	switch {
 	case err == nil:
-		v.file = disk.Share(file)
+		v.file = l.share(file, v.start)
 	case !errors.Is(err, fs.ErrNotExist):
 	case l.Start().Offset > v.start.Offset:
 		err = ErrOutOfRange

@@ -257,7 +257,7 @@ func (l *link) writeBatches(conn net.Conn, gathered *[]byte) error {
 		} else if size > 0 {
 			start := len(*gathered)
 			*gathered = slices.Grow(*gathered, size)[:start+size]
-			_, err = m.Batches.File.ReadAt((*gathered)[start:], m.Batches.Position)
+			err = m.Batches.CopyTo((*gathered)[start:])
 		}
 		m.Batches.Release()
 		if err == nil && len(*gathered) >= gatherBytes {
