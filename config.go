@@ -34,7 +34,8 @@ type Config struct {
 	// PeerListen is the HOST:PORT for other brokers. Without it the broker is alone.
 	PeerListen string
 	// Voters has the peer address of each broker that founds the cluster. A
-	// broker that is not among them joins the cluster that they form.
+	// broker that is not among them joins the cluster that they form. Naming
+	// more than the cluster has raises its number of voters.
 	Voters map[int]string
 
 	hasID bool

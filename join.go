@@ -48,6 +48,7 @@ func (b *Broker) join(ctx context.Context, config Config) error {
 	}
 	b.cluster = cluster.New(cluster.Config{
 		Self: self, Seeds: seeds, Identity: identity, Host: b.host, Peers: b.network, Logger: b.logger,
+		Voters: cmp.Or(b.settings.MetadataVoters, oddAtMost(len(seeds))), DiscardLastCopies: b.settings.DiscardLastCopies,
 		Save: func(identity cluster.Identity) error {
 			err := b.saveIdentity(identity)
 			if err == nil {
@@ -67,6 +68,10 @@ func (b *Broker) join(ctx context.Context, config Config) error {
 	})
 	return nil
 }
+
+// oddAtMost rounds a number of voters down, since an even one survives no more
+// failures than one fewer, and two survive less than one.
+func oddAtMost(voters int) int { return (voters-1)/2*2 + 1 }
 
 // peerAddress is where other brokers reach one that is no voter. If it listens on
 // every interface, that is its advertised host, or the address of its route to the voters.

@@ -43,7 +43,7 @@ num.partitions), which beat the --config file.`,
 	f.StringArrayVar(&flags.set, "set", nil, "give a setting as `KEY=VALUE`")
 	f.IntVar(&flags.config.NodeID, "node-id", 0, "this broker's id `N` in its cluster")
 	f.StringVar(&flags.config.PeerListen, "peer-listen", "", "take other brokers on `HOST:PORT`")
-	f.StringVar(&flags.voters, "voters", "", "the brokers that found the cluster, as `ID@HOST:PORT,...`")
+	f.StringVar(&flags.voters, "voters", "", "the brokers that found the cluster and vote on its metadata, as `ID@HOST:PORT,...`")
 	f.StringVar(&flags.logLevel, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	return command
 }

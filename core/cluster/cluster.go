@@ -24,8 +24,11 @@ type Config struct {
 	Self metadata.Broker
 	// Seeds are the peer addresses of the first voters. With none, the broker
 	// founds a cluster by itself.
-	Seeds    map[ident.Broker]string
-	Identity Identity
+	Seeds map[ident.Broker]string
+	// Voters and DiscardLastCopies go into the broker's metadata.Registration.
+	Voters            int
+	DiscardLastCopies bool
+	Identity          Identity
 	// Save must make an identity durable, and make it the one that peers are told.
 	Save   func(Identity) error
 	Host   replication.Host
@@ -86,13 +89,17 @@ func (c *Cluster) Join(ctx context.Context) error {
 // least as new as the call, and a voter has its vote, so that the cluster can
 // then bear the loss of another.
 func (c *Cluster) Register(ctx context.Context) error {
-	if _, err := c.Propose(ctx, metadata.Command{Register: &c.config.Self}); err != nil {
+	if _, err := c.Propose(ctx, metadata.Command{Register: c.registration()}); err != nil {
 		return err
 	}
 	return c.Changes.Await(ctx, func() bool {
 		self := c.Image().Brokers[c.Self()]
 		return !self.Voter || c.Quorum().Members.Votes(self.Member)
 	})
+}
+
+func (c *Cluster) registration() *metadata.Registration {
+	return &metadata.Registration{Broker: c.config.Self, Voters: c.config.Voters, DiscardLastCopies: c.config.DiscardLastCopies}
 }
 
 // Self is this broker's id.

@@ -36,6 +36,14 @@ func (c *Cluster) Prepare(command *metadata.Command) error {
 		if old, known := image.Brokers[id]; known && old.Folder != command.Register.Folder && c.Alive(id) && !slices.Contains(image.Retired, command.Register.Folder) {
 			return refusal.New(kerr.DuplicateBrokerRegistration, "a broker with node id %d is already running, at %s", id, old.Client)
 		}
+	case command.Repair != nil:
+		// Clients refuse an epoch that has gone down, and a founder that was wiped has heard of none.
+		command.Repair = slices.Clone(command.Repair)
+		for i, repair := range command.Repair {
+			if p := image.TopicByID(repair.Topic).Partition(repair.Partition); p != nil && repair.Refound != 0 {
+				command.Repair[i].Epoch = max(repair.Epoch, c.Leaders.Of(p.Group).Epoch+1)
+			}
+		}
 	case command.CreateTopic != nil:
 		create := *command.CreateTopic
 		command.CreateTopic = &create

@@ -112,7 +112,7 @@ func (c *Cluster) findCluster(ctx context.Context) (Identity, error) {
 	if len(c.config.Seeds) == 0 {
 		return c.adopt(Founding{Cluster: ident.NewUUID(), Founders: []metadata.Broker{c.config.Self}, Voters: 1}, 0)
 	}
-	registration := metadata.Command{ID: ident.NewUUID(), Register: &c.config.Self}
+	registration := metadata.Command{ID: ident.NewUUID(), Register: c.registration()}
 	for began, complained := time.Now(), time.Now(); ; {
 		answers, failure := c.inquire(ctx, inquiry{})
 		answers, formed := splitFormed(answers)

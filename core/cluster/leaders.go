@@ -22,6 +22,8 @@ type Lead struct {
 	Leader ident.Broker   `json:"l"`
 	Epoch  batch.Epoch    `json:"e"`
 	InSync []ident.Broker `json:"s"`
+	// Generation is the partition's. A founder that lost its data may not know the last epoch.
+	Generation uint32 `json:"n,omitempty"`
 }
 
 // Request is something that one broker asks of another's replica.
@@ -59,7 +61,7 @@ type notice struct {
 
 // Leaders is this broker's table of who leads each partition. Leaders tell every
 // broker themselves, so a failover needs no controller and no metadata write.
-// The higher epoch wins.
+// The later generation wins, and within one the higher epoch.
 type Leaders struct {
 	cluster *Cluster
 
@@ -166,6 +168,10 @@ func (l *Leaders) record(from ident.Broker, lead Lead) bool {
 		return false
 	case lead.Leader != from:
 		lead, lead.Leader = old, ident.NoBroker
+	case known && lead.Generation != old.Generation:
+		if lead.Generation < old.Generation {
+			return false
+		}
 	case known && (lead.Epoch < old.Epoch || lead.Epoch == old.Epoch && old.Leader == from && slices.Equal(lead.InSync, old.InSync)):
 		return false
 	}

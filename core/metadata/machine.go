@@ -27,7 +27,7 @@ const (
 type Command struct {
 	ID ident.UUID `json:"id"`
 
-	Register      *Broker        `json:"register,omitempty"`
+	Register      *Registration  `json:"register,omitempty"`
 	Unregister    *ident.Broker  `json:"unregister,omitempty"`
 	CreateTopic   *CreateTopic   `json:"create_topic,omitempty"`
 	DeleteTopic   *ident.UUID    `json:"delete_topic,omitempty"`

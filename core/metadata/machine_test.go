@@ -65,10 +65,12 @@ func (c *cluster) want(what string, replicas []ident.Replica, brokers ...ident.B
 func TestAWipedBrokerGetsNewReplicasAndItsOldFolderCannotReturn(t *testing.T) {
 	c := newCluster(t)
 	old, member := c.partition(2).Replicas[0], c.image.Brokers[1].Member
-	if c.apply(Command{Register: &Broker{ID: 1, Folder: ident.UUID{1}, Rack: "moved"}}, nil).Member != member || c.partition(2).Replicas[0] != old {
+	if c.apply(Command{Register: &Registration{Broker: Broker{ID: 1, Folder: ident.UUID{1}, Rack: "moved"}}}, nil).Member != member || c.partition(2).Replicas[0] != old {
 		t.Error("a restart replaced the broker's replicas")
 	}
-	if c.apply(Command{Register: &Broker{ID: 1, Folder: ident.UUID{9}}}, nil).Member <= member || !c.image.Brokers[1].Voter {
+	wiped := Broker{ID: 1, Folder: ident.UUID{9}}
+	c.apply(Command{Register: &Registration{Broker: wiped}}, kerr.PolicyViolation) // Partition 0 is nowhere else.
+	if c.apply(Command{Register: &Registration{Broker: wiped, DiscardLastCopies: true}}, nil).Member <= member || !c.image.Brokers[1].Voter {
 		t.Errorf("the wiped voter is %+v", c.image.Brokers[1])
 	}
 	for index := range int32(3) {
@@ -76,7 +78,7 @@ func TestAWipedBrokerGetsNewReplicasAndItsOldFolderCannotReturn(t *testing.T) {
 			t.Errorf("partition %d is %+v", index, p)
 		}
 	}
-	c.apply(Command{Register: &Broker{ID: 1, Folder: ident.UUID{1}}}, kerr.BrokerIDNotRegistered)
+	c.apply(Command{Register: &Registration{Broker: Broker{ID: 1, Folder: ident.UUID{1}}}}, kerr.BrokerIDNotRegistered)
 }
 
 func TestAMoveKeepsEveryReplicaUntilItsLeaderReports(t *testing.T) {
@@ -100,7 +102,7 @@ func TestAMoveKeepsEveryReplicaUntilItsLeaderReports(t *testing.T) {
 
 func TestARemovedVoterPassesOnItsVote(t *testing.T) {
 	c := newCluster(t)
-	c.apply(Command{Register: &Broker{ID: 4, Folder: ident.UUID{4}}}, nil)
+	c.apply(Command{Register: &Registration{Broker: Broker{ID: 4, Folder: ident.UUID{4}}}}, nil)
 	_, learners := c.image.Members()
 	c.want("the learners", learners, 4)
 	c.apply(Command{Unregister: new(ident.Broker(1))}, kerr.InvalidRequest)

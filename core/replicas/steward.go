@@ -119,6 +119,7 @@ func (s *steward) tend(group ident.Group, now time.Time) cluster.Lead {
 			s.delays[group] = delay
 		}
 		lead.Leader, lead.Epoch = s.Cluster.Self(), state.Epoch
+		lead.Generation = r.Assignment().Generation
 		for _, replica := range r.Assignment().Hosts() {
 			if slices.Contains(state.InSync, replica) {
 				lead.InSync = append(lead.InSync, replica.Broker())

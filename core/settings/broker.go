@@ -26,6 +26,10 @@ type Broker struct {
 	MinFreeBytes           int64
 	VerifyBytesPerSecond   int64
 
+	// MetadataVoters is 0 to go by the voters whose addresses the broker was given.
+	MetadataVoters    int
+	DiscardLastCopies bool
+
 	Rack                         string
 	ReplicaLagTime, FlushTimeout time.Duration
 	CatchUpBytesPerSecond        int64
@@ -61,6 +65,7 @@ var brokerSettings = []setting[Broker]{
 	{"connections.max.idle.ms", "600000", millis(1, func(b *Broker) *time.Duration { return &b.MaxIdle })},
 	{"default.replication.factor", "1", number(1, math.MaxInt16, func(b *Broker) *int16 { return &b.ReplicationFactor })},
 	{"delete.topic.enable", "true", flag(func(b *Broker) *bool { return &b.DeleteTopics })},
+	{"discard.last.copies", "false", flag(func(b *Broker) *bool { return &b.DiscardLastCopies })},
 	{"fetch.max.bytes", "57671680", number(1024, 1<<30, func(b *Broker) *int64 { return &b.MaxFetchBytes })},
 	{"follower.replication.throttled.rate", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
 	{"group.initial.rebalance.delay.ms", "3000", millis(0, func(b *Broker) *time.Duration { return &b.InitialRebalanceDelay })},
@@ -75,6 +80,7 @@ var brokerSettings = []setting[Broker]{
 	{"log.verify.bytes.per.second", "16777216", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.VerifyBytesPerSecond })},
 	{"max.connections", "8192", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxConnections })},
 	{"max.incremental.fetch.session.cache.slots", "1000", number(0, math.MaxInt32, func(b *Broker) *int { return &b.FetchSessions })},
+	{"metadata.voters", "0", number(0, 128, func(b *Broker) *int { return &b.MetadataVoters })},
 	{"num.partitions", "1", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.Partitions })},
 	{"num.recovery.threads.per.data.dir", "16", number(1, 1024, func(b *Broker) *int { return &b.RecoveryThreads })},
 	{"offset.metadata.max.bytes", "4096", number(0, math.MaxInt16, func(b *Broker) *int { return &b.MaxOffsetMetadata })},

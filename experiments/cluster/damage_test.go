@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -8,14 +9,21 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/experiments/conformance/rawclient"
 )
 
 const acksAll = -1
 
+func (l *lab) firstSegment(id int) string {
+	return filepath.Join(l.launches[id].DataDir, topic+"-0", "00000000000000000000.log")
+}
+
 // flip damages a stopped or running broker's first segment, in the value of its last record.
 func (l *lab) flip(id int) {
-	path := filepath.Join(l.launches[id].DataDir, topic+"-0", "00000000000000000000.log")
+	path := l.firstSegment(id)
 	content, err := os.ReadFile(path)
 	must(l.t, err)
 	content[len(content)-3] ^= 1
@@ -124,4 +132,54 @@ func TestAReplicaThatMissedAMoveAndIsDamagedIsRebuilt(t *testing.T) {
 	l.awaitSameLogs()
 	l.lead(3, 1, 2)
 	d.audit()
+}
+
+func TestASegmentCutShortUnderItsLeaderIsRebuilt(t *testing.T) {
+	l := newLab(t, 3, fixedLeaders).startAll()
+	l.createOn(nil, 1, 2, 3)
+	d := l.newLoad(1)
+	d.write(1) // Its header stays, so only the sending can find that its end is gone.
+	l.awaitSameLogs()
+	must(t, os.Truncate(l.firstSegment(1), int64(len(l.stored(1, 0))-1)))
+	ctx, cancel := context.WithTimeout(t.Context(), rawclient.Patience)
+	defer cancel()
+	consumer := l.client(kgo.ConsumeTopics(topic))
+	for consumer.PollRecords(ctx, 1).NumRecords() == 0 {
+		must(t, ctx.Err())
+	}
+	l.awaitLoss(1)
+	l.awaitSameLogs()
+	d.audit()
+}
+
+func TestAnEmptyFolderTakesThePlaceOfALastCopyOnlyAtTheOperatorsWord(t *testing.T) {
+	l := newLab(t, 3, nil).startAll()
+	l.createOn(nil, 3)
+	d := l.newLoad(1)
+	d.write(10)
+	l.stop(3)
+	l.awaitBrokers()
+	launch := l.launches[3]
+	right, wrong := launch.DataDir, t.TempDir()
+	launch.DataDir = wrong
+	l.spawn(3)
+	if err := l.brokers[3].AwaitReady(t.Context()); err == nil || !strings.Contains(err.Error(), "only copy of "+topic+"-0") {
+		t.Fatalf("a start on the wrong folder gave %v", err)
+	}
+	launch.DataDir = right
+	l.start(3)
+	epoch := l.awaitSettled()[0].LeaderEpoch
+	d.audit()
+
+	l.stop(3)
+	l.awaitBrokers()
+	launch.DataDir, launch.Settings = wrong, settings{"discard.last.copies": "true"}
+	l.start(3)
+	l.electUncleanly(1)
+	if now := l.awaitSettled()[0].LeaderEpoch; now <= epoch {
+		t.Errorf("the leader epoch went from %d to %d", epoch, now)
+	}
+	if offset, err := l.produce(3, acksAll, oneRecord()); offset != 0 || err != nil {
+		t.Errorf("the partition went on at offset %d: %v", offset, err)
+	}
 }

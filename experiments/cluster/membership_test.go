@@ -39,6 +39,29 @@ func TestGrowingRebalancingAndRemovingLosesNothing(t *testing.T) {
 	}
 }
 
+func TestAClusterGrownFromOneBrokerOutlivesThatOne(t *testing.T) {
+	for name, adjust := range map[string]func(*lab){
+		"by metadata.voters": func(*lab) {},
+		"by the voters named": func(l *lab) {
+			for id, launch := range l.launches {
+				launch.Settings, launch.Voters[id] = nil, launch.PeerListen
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, 1, nil).startAll()
+			l.stop(1)
+			l.plan(*l.launches[1], 3)
+			adjust(l)
+			l.start(1)
+			l.start(2, 3)
+			l.kill(1)
+			l.awaitBrokers()
+			l.expectMetadataWrite()
+		})
+	}
+}
+
 func TestADeadVoterIsReplaced(t *testing.T) {
 	l := newLab(t, 3, nil).startAll()
 	l.create(3, 3)

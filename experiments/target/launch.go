@@ -77,9 +77,13 @@ func PlanCluster(common Launch, dir string, count int, ports *Ports) ([]Launch, 
 		for id := range VoterCount(count) {
 			voters = append(voters, id+1)
 		}
+	} else {
+		given := common.Settings
+		common.Settings = map[string]string{"metadata.voters": strconv.Itoa(VoterCount(count))}
+		maps.Copy(common.Settings, given)
 	}
 	if highest := slices.Max(voters); highest > count {
-		return nil, fmt.Errorf("%s holds a cluster of %d brokers, which cannot start with %d", dir, highest, count)
+		return nil, fmt.Errorf("%s holds a cluster of %d brokers, which cannot start with %d: if broker %[2]d was removed, delete its folder there", dir, highest, count)
 	}
 	common.Voters = map[int]string{}
 	launches := make([]Launch, count)
