@@ -154,14 +154,16 @@ func runCluster(ctx context.Context, flags clusterFlags, stdout, stderr io.Write
 	for i := range launches {
 		launches[i].Log = log.of(launches[i].ID)
 	}
-	brokers, err := target.StartAll(ctx, launches)
+	brokers, err := target.StartAllBut(ctx, launches, wasRemoved)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // Asked to stop before it was ready.
 		}
 		return err
 	}
-	_, _ = io.WriteString(stdout, announcement(brokers)) // A closed output is no reason to stop serving.
+	if ready := slices.DeleteFunc(slices.Clone(brokers), func(b *target.Broker) bool { return b.Address == "" }); len(ready) > 0 {
+		_, _ = io.WriteString(stdout, announcement(ready)) // A closed output is no reason to stop serving.
+	}
 	return supervise(ctx, brokers, log)
 }
 
@@ -201,9 +203,14 @@ func supervise(ctx context.Context, running []*target.Broker, log *clusterLog) e
 	return errors.New("every broker has stopped")
 }
 
+// wasRemoved reads the last words of a broker's process.
+func wasRemoved(exit error) bool {
+	return strings.Contains(exit.Error(), cluster.ErrRemoved.Error()) || strings.Contains(exit.Error(), metadata.FolderRetired)
+}
+
 func obituary(broker *target.Broker) string {
-	reason, command := broker.ExitReason().Error(), report.ShellCommand(broker.Executable, broker.Args()...)
-	if strings.Contains(reason, cluster.ErrRemoved.Error()) {
+	reason, command := broker.ExitReason(), report.ShellCommand(broker.Executable, broker.Args()...)
+	if wasRemoved(reason) {
 		return fmt.Sprintf("millrace: broker %d was removed from the cluster, and has stopped. To have it join anew, delete %s and run:\n  %s\n",
 			broker.ID, broker.DataDir, command)
 	}

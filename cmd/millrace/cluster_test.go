@@ -163,6 +163,25 @@ func TestAClusterRestartsWithMoreBrokersButNotFewer(t *testing.T) {
 	expectOneLine(t, exitFailure, "data folder of one broker", "cluster --port 0 --data-dir", target.Folder(dir, 1))
 }
 
+func TestAClusterRestartsWithoutABrokerThatWasRemoved(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	c := startCluster(t, dir, 4)
+	if status, _, stderr := runWords(t.Context(), "broker remove 1 --bootstrap", c.addresses[1]); status != 0 {
+		t.Fatal(stderr)
+	}
+	awaitMatch(t, c.stderr, "broker 1 was removed")
+	c.end(t, syscall.SIGTERM)
+
+	command, stdout, stderr := startLogged(t, os.Args[0], "cluster", "--port", "0", "--data-dir", dir, "--brokers", "4")
+	c = clusterProcess{Cmd: command, stderr: stderr, addresses: awaitMatch(t, stdout, `^ready: ([\d.:]+),([\d.:]+),([\d.:]+)\nbroker 2: `)[1:]}
+	awaitMatch(t, stderr, "broker 1 was removed .* delete ")
+	if offset, _ := c.write(t); offset != 0 {
+		t.Errorf("got offset %d", offset)
+	}
+	c.end(t, syscall.SIGTERM)
+}
+
 func TestAKilledClusterLeavesNoBroker(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux ends a child with its parent")

@@ -99,6 +99,12 @@ func (b *Broker) AwaitReady(ctx context.Context) error {
 // StartAll starts brokers together, as voters must be, and returns once all
 // take requests. If one fails, none is left running.
 func StartAll(ctx context.Context, launches []Launch) ([]*Broker, error) {
+	return StartAllBut(ctx, launches, func(error) bool { return false })
+}
+
+// StartAllBut is StartAll, except that a broker whose failure is excused is
+// returned among the others, with no Address.
+func StartAllBut(ctx context.Context, launches []Launch, excused func(error) bool) ([]*Broker, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	var brokers []*Broker
@@ -111,7 +117,7 @@ func StartAll(ctx context.Context, launches []Launch) ([]*Broker, error) {
 		}
 		brokers = append(brokers, broker)
 		waits.Go(func() {
-			if err := broker.AwaitReady(ctx); err != nil {
+			if err := broker.AwaitReady(ctx); err != nil && !excused(err) {
 				abort(err)
 			}
 		})
