@@ -29,6 +29,7 @@ func TestTools(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"topics": testTopics, "configs": testConfigs, "consumer-groups": testConsumerGroups,
 		"reassign-partitions": testReassignment, "delete-records": testDeleteRecords, "perf-test": testPerformance,
+		"dump-log": testDumpLog,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, c) })
 	}
@@ -90,6 +91,20 @@ func tempFile(t *testing.T, content string) string {
 	path := filepath.Join(t.TempDir(), "input.json")
 	must(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
+}
+
+func testDumpLog(t *testing.T, c *cluster) {
+	_, err := c.admin.CreateTopic(t.Context(), 1, 3, nil, "dumped")
+	must(t, err)
+	must(t, c.fill(t, "dumped", 3, 100))
+	segment := filepath.Join(c.brokers[0].DataDir, "dumped-0", "00000000000000000000.log")
+	await(t, func() error { // Broker 1 may be the replica that the acknowledgement did not wait for.
+		output, err := run(t.Context(), "", kafkaTool("DumpLogSegments", "--deep-iteration", "--files", segment))
+		if err != nil {
+			return err
+		}
+		return printed(output).match(`^baseOffset: 2 lastOffset: 2 count: 1 .* isvalid: true`, `offset: 2 .* keySize: 1 valueSize: 100`)
+	})
 }
 
 func testTopics(t *testing.T, c *cluster) {
