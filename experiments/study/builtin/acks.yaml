@@ -86,9 +86,9 @@ adjust:
   matrix-sync16: {repeats: 2}
   matrix-sync256: {repeats: 2}
   matrix-forget: {repeats: 2}
-  # The delay is most of what these measure, so their brokers warm for less long.
-  distant: &relayed {<<: *three, for: {kafka: {cold-start: 64s}}}
-  fault: {<<: *relayed, warming: {most: 0}}
+  distant: *three
+  # These count records, and no rate is taken from them.
+  fault: {<<: *three, for: {kafka: {cold-start: 64s}}, warming: {most: 0}}
   # A kill loses only what had not left the leader, which may be nothing.
   fault-kill-acks-1: {repeats: 3}
   fault-kill-acks-all: {repeats: 3}

@@ -42,13 +42,13 @@ targets:
     title: Apache Kafka
     side: baseline
     topic-settings: {flush.messages: 1}
-    cold-start: 24s
+    cold-start: 64s
 
 role: headline
 vary:
   brokers:
     "1": {workload: {replicas: 1}}
-    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 56s}}}
+    "3": {workload: {replicas: 3, retain: 2GiB}, for: {kafka: {cold-start: 176s}}}
 
 cells:
   - id: d
