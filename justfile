@@ -64,7 +64,7 @@ interop *part:
 differential:
     go test -count=1 -tags interop ./experiments/differential
 
-# Measure Millrace beside Apache Kafka (needs Java 17 and Maven; about half an hour)
+# Measure Millrace beside Apache Kafka (needs Java 17 and Maven; about 40 minutes)
 [positional-arguments]
 versus-kafka *flags: build
     ./millrace experiment run versus-kafka "$@"
