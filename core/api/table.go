@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -39,15 +40,7 @@ func init() {
 		{kmsg.Fetch, 4, 16, listRequest, call.fetch},
 		{kmsg.ListOffsets, 1, 8, listRequest, answer(call.listOffsets)},
 		{kmsg.Metadata, 0, 12, listRequest, answer(call.metadata)},
-		{kmsg.OffsetCommit, 2, 8, listRequest, call.offsetCommit},
-		{kmsg.OffsetFetch, 1, 8, listRequest, answer(call.offsetFetch)},
 		{kmsg.FindCoordinator, 0, 4, listRequest, answer(call.findCoordinator)},
-		{kmsg.JoinGroup, 0, 9, listRequest, answer(call.joinGroup)},
-		{kmsg.Heartbeat, 0, 4, smallRequest, answer(call.heartbeat)},
-		{kmsg.LeaveGroup, 0, 5, listRequest, answer(call.leaveGroup)},
-		{kmsg.SyncGroup, 0, 5, listRequest, answer(call.syncGroup)},
-		{kmsg.DescribeGroups, 0, 6, listRequest, answer(call.describeGroups)},
-		{kmsg.ListGroups, 0, 5, smallRequest, answer(call.listGroups)},
 		{kmsg.ApiVersions, 0, 4, smallRequest, answer(call.apiVersions)},
 		{kmsg.CreateTopics, 2, 7, listRequest, answer(call.createTopics)},
 		{kmsg.DeleteTopics, 1, 6, listRequest, answer(call.deleteTopics)},
@@ -58,15 +51,15 @@ func init() {
 		{kmsg.AlterConfigs, 0, 2, listRequest, answer(call.alterConfigs)},
 		{kmsg.DescribeLogDirs, 1, 4, listRequest, answer(call.describeLogDirs)},
 		{kmsg.CreatePartitions, 0, 3, listRequest, answer(call.createPartitions)},
-		{kmsg.DeleteGroups, 0, 2, listRequest, answer(call.deleteGroups)},
 		{kmsg.ElectLeaders, 0, 2, listRequest, answer(call.electLeaders)},
 		{kmsg.IncrementalAlterConfigs, 0, 1, listRequest, answer(call.incrementalAlterConfigs)},
 		{kmsg.AlterPartitionAssignments, 0, 1, listRequest, answer(call.alterReassignments)},
 		{kmsg.ListPartitionReassignments, 0, 0, listRequest, answer(call.listReassignments)},
-		{kmsg.OffsetDelete, 0, 0, listRequest, answer(call.offsetDelete)},
 		{kmsg.DescribeCluster, 0, 2, smallRequest, answer(call.describeCluster)},
 		{kmsg.UnregisterBroker, 0, 0, smallRequest, answer(call.unregisterBroker)},
 	}
+	routes = append(routes, groupRoutes()...)
+	slices.SortFunc(routes, func(a, b route) int { return int(a.key) - int(b.key) })
 }
 
 func routeOf(key int16) *route {

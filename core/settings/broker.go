@@ -12,6 +12,8 @@ import (
 // Broker is a broker's settings with every default applied.
 type Broker struct {
 	Place
+	Groups
+	LogUpkeep
 	// NeedsVoters is set if the settings name a quorum of other nodes, but not their ids.
 	NeedsVoters bool
 	// Ignored lists the settings that were given and have no meaning here.
@@ -21,10 +23,8 @@ type Broker struct {
 	Partitions                     int32
 	ReplicationFactor              int16
 
-	RetentionCheckInterval time.Duration
-	ProducerExpiry         time.Duration
-	MinFreeBytes           int64
-	VerifyBytesPerSecond   int64
+	ProducerExpiry time.Duration
+	MinFreeBytes   int64
 
 	// MetadataVoters is 0 to go by the voters whose addresses the broker was given.
 	MetadataVoters    int
@@ -42,13 +42,6 @@ type Broker struct {
 	MaxConnections                      int
 	MaxIdle                             time.Duration
 
-	// Groups are shared out among GroupShards Raft groups of up to GroupReplicas replicas.
-	GroupShards, GroupReplicas                            int
-	InitialRebalanceDelay                                 time.Duration
-	MinSessionMillis, MaxSessionMillis                    int32
-	MaxGroupSize, MaxOffsetMetadata                       int
-	OffsetsRetention, OffsetsCheckInterval, CommitTimeout time.Duration
-
 	FetchSessions   int
 	RecoveryThreads int
 
@@ -58,7 +51,9 @@ type Broker struct {
 	given  map[string]string
 }
 
-var brokerSettings = []setting[Broker]{
+var brokerSettings = slices.Concat(generalSettings, groupSettings, logUpkeepSettings)
+
+var generalSettings = []setting[Broker]{
 	{"auto.create.topics.enable", "true", flag(func(b *Broker) *bool { return &b.AutoCreateTopics })},
 	{"auto.leader.rebalance.enable", "true", flag(func(b *Broker) *bool { return &b.RebalanceLeaders })},
 	{"broker.rack", "", anyText(func(b *Broker) *string { return &b.Rack })},
@@ -68,27 +63,15 @@ var brokerSettings = []setting[Broker]{
 	{"discard.last.copies", "false", flag(func(b *Broker) *bool { return &b.DiscardLastCopies })},
 	{"fetch.max.bytes", "57671680", number(1024, 1<<30, func(b *Broker) *int64 { return &b.MaxFetchBytes })},
 	{"follower.replication.throttled.rate", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
-	{"group.initial.rebalance.delay.ms", "3000", millis(0, func(b *Broker) *time.Duration { return &b.InitialRebalanceDelay })},
-	{"group.max.session.timeout.ms", "1800000", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.MaxSessionMillis })},
-	{"group.max.size", "10000", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxGroupSize })},
-	{"group.min.session.timeout.ms", "6000", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.MinSessionMillis })},
 	{"leader.imbalance.check.interval.seconds", "5", period(time.Second, 1, func(b *Broker) *time.Duration { return &b.RebalanceInterval })},
 	{"leader.replication.throttled.rate", "104857600", number(1, math.MaxInt64, func(b *Broker) *int64 { return &b.CatchUpBytesPerSecond })},
 	{"log.flush.timeout.ms", "30000", millis(100, func(b *Broker) *time.Duration { return &b.FlushTimeout })},
 	{"log.min.free.bytes", "268435456", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.MinFreeBytes })},
-	{"log.retention.check.interval.ms", "300000", millis(1, func(b *Broker) *time.Duration { return &b.RetentionCheckInterval })},
-	{"log.verify.bytes.per.second", "16777216", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.VerifyBytesPerSecond })},
 	{"max.connections", "8192", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxConnections })},
 	{"max.incremental.fetch.session.cache.slots", "1000", number(0, math.MaxInt32, func(b *Broker) *int { return &b.FetchSessions })},
 	{"metadata.voters", "0", number(0, 128, func(b *Broker) *int { return &b.MetadataVoters })},
 	{"num.partitions", "1", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.Partitions })},
 	{"num.recovery.threads.per.data.dir", "16", number(1, 1024, func(b *Broker) *int { return &b.RecoveryThreads })},
-	{"offset.metadata.max.bytes", "4096", number(0, math.MaxInt16, func(b *Broker) *int { return &b.MaxOffsetMetadata })},
-	{"offsets.commit.timeout.ms", "5000", millis(1, func(b *Broker) *time.Duration { return &b.CommitTimeout })},
-	{"offsets.retention.check.interval.ms", "600000", millis(1, func(b *Broker) *time.Duration { return &b.OffsetsCheckInterval })},
-	{"offsets.retention.minutes", "10080", period(time.Minute, 1, func(b *Broker) *time.Duration { return &b.OffsetsRetention })},
-	{"offsets.topic.num.partitions", "6", number(1, 1000, func(b *Broker) *int { return &b.GroupShards })},
-	{"offsets.topic.replication.factor", "3", number(1, math.MaxInt16, func(b *Broker) *int { return &b.GroupReplicas })},
 	{"producer.id.expiration.ms", "86400000", millis(1, func(b *Broker) *time.Duration { return &b.ProducerExpiry })},
 	{"queued.max.request.bytes", "33554432", number(1<<16, math.MaxInt64, func(b *Broker) *int { return &b.QueuedRequestBytes })},
 	{"replica.alter.log.dirs.io.max.bytes.per.second", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
