@@ -174,14 +174,26 @@ func (s *Shard) tick(now time.Time) error {
 // submit needs mu. done may be called at once, or from the Raft engine, and
 // must not block. Commands that arrive together share a flush.
 func (s *Shard) submit(command records.Command, done func(error)) {
-	s.raft.Submit(s.epoch, command.Encode(), func(_ []byte, err error) {
-		if errors.Is(err, replication.ErrNotLeader) || errors.Is(err, replication.ErrLeaderChanged) {
-			err = kerr.NotCoordinator
-		} else if err != nil {
-			err = kerr.CoordinatorNotAvailable
-		}
-		done(err)
-	})
+	s.raft.Submit(s.epoch, command.Encode(), func(_ []byte, err error) { done(forClient(err)) })
+}
+
+// forClient turns the failure of a command into an error that sends a client to look for its coordinator.
+func forClient(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, replication.ErrNotLeader) || errors.Is(err, replication.ErrLeaderChanged):
+		return kerr.NotCoordinator
+	}
+	return kerr.CoordinatorNotAvailable
+}
+
+// Leads tells whether this replica is the coordinator, and in which epoch.
+func (s *Shard) Leads() (batch.Epoch, bool) { return s.raft.Leads() }
+
+// SubmitGuest is replication.MachineGroup's Submit for the Store's Guest, with Kafka's errors.
+func (s *Shard) SubmitGuest(epoch batch.Epoch, command []byte, done func(result []byte, err error)) {
+	s.raft.Submit(epoch, records.ForGuest(command), func(result []byte, err error) { done(result, forClient(err)) })
 }
 
 // startChange has decide check a request and make its command. It calls done as submit does.

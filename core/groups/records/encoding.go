@@ -15,6 +15,12 @@ import (
 //	1 | group | count | (topic | partition | topic id 16 | image | offset | epoch | metadata | committed | expires)...
 const commitFormat = 1
 
+// guestFormat precedes a command of the guest's.
+const guestFormat = 2
+
+// ForGuest returns a command of the Store's Guest as Apply takes it.
+func ForGuest(command []byte) []byte { return append([]byte{guestFormat}, command...) }
+
 // Encode returns the command as Apply takes it.
 func (c *Command) Encode() []byte {
 	if c.Generation != nil || len(c.Remove)+len(c.Expire) > 0 || c.Delete || c.DeleteIfBare {

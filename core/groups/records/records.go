@@ -6,13 +6,12 @@
 package records
 
 import (
-	"encoding/json"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
+	"github.com/millrace/millrace/core/replication"
 )
 
 // Generation is a group as of its last completed rebalance, from which a new
@@ -87,6 +86,10 @@ type Group struct {
 // Store implements replication.Machine, and is safe for concurrent use. The zero
 // Store is empty.
 type Store struct {
+	// Guest is a second machine that shares the Raft group, or nil. It is set
+	// before the first Restore, and is called without the Store's lock.
+	Guest replication.Machine
+
 	mu     sync.RWMutex
 	groups map[string]*Group
 	// bytes is about the size of a snapshot.
@@ -102,8 +105,11 @@ func (s *Store) Read(look func(groups map[string]*Group)) {
 	look(s.groups)
 }
 
-// Apply takes an encoded Command. It has no result.
+// Apply takes an encoded Command, which has no result, or what ForGuest made.
 func (s *Store) Apply(encoded []byte) []byte {
+	if len(encoded) > 0 && encoded[0] == guestFormat && s.Guest != nil {
+		return s.Guest.Apply(encoded[1:])
+	}
 	var command Command
 	if command.decode(encoded) == nil {
 		s.mu.Lock()
@@ -159,38 +165,4 @@ func (s *Store) remove(g *Group, key Key) {
 		s.bytes -= offset.size()
 		delete(g.Offsets, key)
 	}
-}
-
-// Snapshot returns the commands that would rebuild the state.
-func (s *Store) Snapshot() []byte {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	commands := make([]Command, 0, len(s.groups))
-	for id, g := range s.groups {
-		command := Command{Group: id, Generation: &g.Generation}
-		for _, offset := range g.Offsets {
-			command.Commit = append(command.Commit, offset)
-		}
-		commands = append(commands, command)
-	}
-	encoded, _ := json.Marshal(commands)
-	return encoded
-}
-
-// Restore implements replication.Machine.
-func (s *Store) Restore(snapshot []byte) error {
-	var commands []Command
-	if snapshot != nil {
-		if err := json.Unmarshal(snapshot, &commands); err != nil {
-			return fmt.Errorf("reading a snapshot of consumer groups: %w", err)
-		}
-	}
-	s.large.Store(len(snapshot) > smallBytes)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.groups, s.bytes = nil, 0
-	for i := range commands {
-		s.apply(&commands[i])
-	}
-	return nil
 }

@@ -50,3 +50,26 @@ func TestSmallFollowsTheSize(t *testing.T) {
 		t.Error("an emptied store is not small")
 	}
 }
+
+// tape is a machine whose state is all its commands.
+type tape struct{ state []byte }
+
+func (m *tape) Apply(command []byte) []byte { m.state = append(m.state, command...); return m.state }
+func (m *tape) Snapshot() []byte            { return m.state }
+func (m *tape) Restore(state []byte) error  { m.state = state; return nil }
+
+func TestAGuestSharesCommandsAndSnapshots(t *testing.T) {
+	copied := &tape{[]byte("stale")}
+	store, restored := Store{Guest: &tape{}}, Store{Guest: copied}
+	if err := restored.Restore(store.Snapshot()); err != nil || copied.state != nil {
+		t.Errorf("an empty guest was restored as %q (%v)", copied.state, err)
+	}
+	store.Apply(ForGuest([]byte("{")))
+	store.Apply((&Command{Group: "g", Commit: []Offset{{}}}).Encode())
+	if result := store.Apply(ForGuest([]byte{commitFormat})); string(result) != "{\x01" {
+		t.Errorf("the guest's result is %q", result)
+	}
+	if err := restored.Restore(store.Snapshot()); err != nil || string(copied.state) != "{\x01" || len(restored.groups) != 1 {
+		t.Errorf("the copy has %q and %d groups (%v)", copied.state, len(restored.groups), err)
+	}
+}

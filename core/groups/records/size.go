@@ -4,6 +4,8 @@ const (
 	// maxBytes bounds a store, so that its snapshot fits in one message between
 	// brokers, with room for commands that were checked and are not yet applied.
 	maxBytes = 96 << 20
+	// MaxGuestBytes is the room that is left in that message for the guest's snapshot.
+	MaxGuestBytes = 16 << 20
 	// smallBytes is a store whose snapshot takes a few milliseconds.
 	smallBytes = 1 << 20
 	// overhead is about what the names and numbers of one record take as JSON.
