@@ -35,6 +35,16 @@ func (a Answer) String() string {
 	return "{" + strings.Join(parts, " ") + "}"
 }
 
+// Failed tells whether the answer holds an error code, at any depth.
+func (a Answer) Failed() bool {
+	for name, part := range a.Parts {
+		if name == ".ErrorCode" && part.Value != "0" || part.Failed() {
+			return true
+		}
+	}
+	return false
+}
+
 // Step is one request of a transcript, and what one broker answered.
 type Step struct {
 	// Label says what was asked. It is the same for both brokers, and unique in a transcript.

@@ -101,7 +101,12 @@ func (c *client) do(request kmsg.Request) kmsg.Response {
 	} else if c.unsettled {
 		c.settle()
 	}
-	return c.exchange(request)
+	var response kmsg.Response
+	await("a transaction to end", func() bool {
+		response = c.exchange(request)
+		return !stillEnding(response)
+	})
+	return response
 }
 
 func (c *client) exchange(request kmsg.Request) kmsg.Response {

@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"encoding/binary"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -21,10 +20,10 @@ const NameMark = "diff."
 //
 //   - Random ids are numbered as they appear, so one that changes still shows.
 //   - The broker's own port, cluster id, folder, disk sizes and clock are named.
-//   - Leader epochs count from the first.
+//   - Leader epochs count from the first, and a transaction coordinator's is named.
 //   - Error messages are left out.
 //   - Lists of named things are keyed by name, because Kafka's order is often a hash table's.
-//   - Topics and groups of other cases, which run at the same time, are left out.
+//   - Topics, groups and transactions of other cases, which run at the same time, are left out.
 type Normaliser struct {
 	// Prefix starts the names of this case's topics and groups.
 	Prefix string
@@ -32,14 +31,24 @@ type Normaliser struct {
 	Shared     string
 	Port       int32
 	FirstEpoch int32
+	// CountPartitions gives the length of a list of partitions in its place.
+	CountPartitions bool
+	// HideEpochs leaves out the epochs of KIP-848 groups and their members.
+	HideEpochs bool
+	// Decode gives a batch's records in place of their bytes, which a cleaner may write in its own way.
+	Decode bool
 
 	seen []string
 }
 
 var (
 	memberSuffix = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	// madeMemberID is the form of the ids that ConsumerGroupHeartbeat v0 gives out.
+	madeMemberID = regexp.MustCompile(`^[\w-]{22}$`)
+	// setFields are the lists of plain values whose order means nothing.
+	setFields = []string{"Partitions", "SubscribedTopics", "UnknownStateFilters"}
 	// keyFields name an item of a list. The first that it has, and that is set, counts.
-	keyFields = []string{"Partition", "Topic", "TopicID", "Group", "MemberID", "ResourceName", "Name", "Key", "ApiKey"}
+	keyFields = []string{"Partition", "Topic", "TopicID", "Group", "MemberID", "ResourceName", "Name", "Key", "ApiKey", "TransactionalID"}
 )
 
 // Answer normalises a response.
@@ -50,7 +59,7 @@ func (n *Normaliser) Answer(response kmsg.Response) Answer {
 // IsLeaderEpoch tells whether a field of a request or response holds one of the
 // broker's leader epochs. Those in committed offsets are the client's own.
 func IsLeaderEpoch(api kmsg.Key, field string) bool {
-	return api != kmsg.OffsetCommit && api != kmsg.OffsetFetch && (strings.HasSuffix(field, "LeaderEpoch") || field == "LastFetchedEpoch")
+	return api != kmsg.OffsetCommit && api != kmsg.TxnOffsetCommit && api != kmsg.OffsetFetch && (strings.HasSuffix(field, "LeaderEpoch") || field == "LastFetchedEpoch")
 }
 
 func (n *Normaliser) alias(kind string, id any) string {
@@ -60,6 +69,11 @@ func (n *Normaliser) alias(kind string, id any) string {
 	}
 	earlier := slices.DeleteFunc(slices.Clone(n.seen[:slices.Index(n.seen, text)]), func(other string) bool { return !strings.HasPrefix(other, kind) })
 	return fmt.Sprintf("<%s %d>", kind, len(earlier)+1)
+}
+
+// gave tells a producer id that the broker chose from one that a case made up.
+func (n *Normaliser) gave(producerID int64) bool {
+	return slices.Contains(n.seen, fmt.Sprint("ProducerID", producerID))
 }
 
 func (n *Normaliser) field(api kmsg.Key, name string, v reflect.Value) Answer {
@@ -76,6 +90,8 @@ func (n *Normaliser) field(api kmsg.Key, name string, v reflect.Value) Answer {
 		return n.list(api, name, v)
 	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
 		return Answer{Value: strconv.Quote(string(v.Bytes()))}
+	case v.Kind() == reflect.Slice && slices.Contains(setFields, name):
+		return n.set(api, name, v)
 	case v.Kind() == reflect.Array && v.IsZero():
 		return Answer{Value: Null}
 	case v.Kind() == reflect.Array:
@@ -88,9 +104,24 @@ func (n *Normaliser) field(api kmsg.Key, name string, v reflect.Value) Answer {
 	return Answer{Value: fmt.Sprint(v.Interface())}
 }
 
+func (n *Normaliser) set(api kmsg.Key, name string, v reflect.Value) Answer {
+	if n.CountPartitions && name == "Partitions" {
+		return Answer{Value: fmt.Sprint(v.Len(), " of them")}
+	}
+	var items []string
+	for i := range v.Len() {
+		items = append(items, n.field(api, name, v.Index(i)).Value)
+	}
+	slices.Sort(items)
+	return Answer{Value: fmt.Sprint(items)}
+}
+
 func (n *Normaliser) text(name, text string) string {
 	if text != "" && (name == "ClusterID" || name == "Dir") {
 		return n.alias(name, text)
+	}
+	if name == "MemberID" && madeMemberID.MatchString(text) {
+		return strconv.Quote(n.alias("member", text))
 	}
 	if text != "" && text == n.Shared {
 		return `"shared"`
@@ -107,10 +138,16 @@ func (n *Normaliser) number(api kmsg.Key, name string, number int64) string {
 		}
 	case name == "Port" && number == int64(n.Port):
 		return "<port>"
-	case name == "SessionID" && number != 0, api == kmsg.InitProducerID && name == "ProducerID" && number >= 0:
+	case name == "SessionID" && number != 0, name == "ProducerID" && (n.gave(number) || api == kmsg.InitProducerID && number >= 0):
 		return n.alias(name, number)
-	case number > 0 && (name == "LogAppendTime" || name == "TotalBytes" || name == "UsableBytes"):
+	case number > 0 && slices.Contains([]string{"LogAppendTime", "TotalBytes", "UsableBytes", "StartTimestamp", "LastTimestamp"}, name):
 		return "<positive>"
+	case number >= 0 && name == "CoordinatorEpoch":
+		return "<epoch>"
+	case api == kmsg.ConsumerGroupHeartbeat || api == kmsg.ConsumerGroupDescribe:
+		if n.HideEpochs && strings.HasSuffix(name, "Epoch") {
+			return "<epoch>"
+		}
 	case number >= 0 && (IsLeaderEpoch(api, name) || name == "Epoch"):
 		return fmt.Sprintf("first%+d", number-int64(n.FirstEpoch))
 	}
@@ -147,6 +184,9 @@ func (n *Normaliser) list(api kmsg.Key, name string, v reflect.Value) Answer {
 				break
 			}
 		}
+		if name == "ActiveProducers" {
+			key = item.Parts[".ProducerID"].Value
+		}
 		for parts["["+key+"]"].Parts != nil {
 			key += " again"
 		}
@@ -160,27 +200,8 @@ func (n *Normaliser) list(api kmsg.Key, name string, v reflect.Value) Answer {
 }
 
 func (n *Normaliser) foreign(item reflect.Value) bool {
-	return slices.ContainsFunc([]string{"Topic", "Group"}, func(field string) bool {
+	return slices.ContainsFunc([]string{"Topic", "Group", "TransactionalID"}, func(field string) bool {
 		name := reflect.Indirect(item.FieldByName(field))
 		return name.IsValid() && strings.HasPrefix(name.String(), NameMark) && !strings.HasPrefix(name.String(), n.Prefix) && name.String() != n.Shared
 	})
-}
-
-// batches decodes fetched bytes. What follows the last whole batch is "[rest]".
-func (n *Normaliser) batches(api kmsg.Key, bytes []byte) Answer {
-	const prefixSize, logAppendTime = 12, 0b1000
-	parts := map[string]Answer{}
-	for len(bytes) > 0 {
-		var b kmsg.RecordBatch
-		if b.ReadFrom(bytes) != nil {
-			parts["[rest]"] = Answer{Value: "part of a batch"}
-			break
-		}
-		if b.Attributes&logAppendTime != 0 {
-			b.MaxTimestamp, b.CRC = 0, 0
-		}
-		parts[fmt.Sprintf("[%d]", len(parts))] = n.fields(api, reflect.ValueOf(b))
-		bytes = bytes[prefixSize+binary.BigEndian.Uint32(bytes[prefixSize-4:]):]
-	}
-	return Answer{Parts: parts}
 }

@@ -32,6 +32,10 @@ func lanes() [][]scenario {
 		slices.Concat(probing(settingProbes), settingCases()),
 		slices.Concat(probing(memberProbes), rebalanceCases()),
 		slices.Concat(probing(offsetProbes), stateCases(), offsetCases()),
+		slices.Concat(probing(transactionProbes), transactionCases()),
+		slices.Concat(transactionStateCases(firstProtocol), transactionStateCases(secondProtocol)),
+		slices.Concat(probing(consumerProbes), consumerStateCases(), reconcileCases(), migrationCases()),
+		compactionCases(),
 	}
 }
 
