@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf16"
@@ -13,6 +14,7 @@ import (
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/groups/classic"
 	"github.com/millrace/millrace/core/groups/records"
+	"github.com/millrace/millrace/core/metadata"
 	"github.com/millrace/millrace/core/refusal"
 	"github.com/millrace/millrace/core/wire"
 )
@@ -78,32 +80,37 @@ func (c call) validOffsets(request *kmsg.OffsetCommitRequest, response *kmsg.Off
 	for _, asked := range request.Topics {
 		answers, topic := kmsg.OffsetCommitResponseTopic{Topic: asked.Topic}, image.Topics[asked.Topic]
 		for _, p := range asked.Partitions {
-			answer := kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition}
-			switch {
-			case topic.Partition(p.Partition) == nil:
-				answer.ErrorCode = kerr.UnknownTopicOrPartition.Code
-			case p.Metadata != nil && tooLong(*p.Metadata, c.Settings.MaxOffsetMetadata):
-				answer.ErrorCode = kerr.OffsetMetadataTooLarge.Code
-			default:
-				offset := records.Offset{
-					Key: records.Key{Topic: topic.Name, Partition: p.Partition}, TopicID: topic.ID, Image: image.Version,
-					Offset: batch.Offset(p.Offset), Epoch: batch.Epoch(p.LeaderEpoch),
-				}
-				if p.Metadata != nil {
-					offset.Metadata = *p.Metadata
-				}
-				if request.Version <= 4 && request.RetentionTimeMillis != -1 {
-					offset.Expires = batch.Timestamp(time.Now().UnixMilli() + min(request.RetentionTimeMillis, 1<<62))
-				}
+			offset, err := c.newOffset(image, topic, p.Partition, p.Offset, p.LeaderEpoch, p.Metadata)
+			if request.Version <= 4 && request.RetentionTimeMillis != -1 {
+				offset.Expires = batch.Timestamp(time.Now().UnixMilli() + min(request.RetentionTimeMillis, 1<<62))
+			}
+			if err == nil {
 				offsets = append(offsets, offset)
 			}
-			answers.Partitions = append(answers.Partitions, answer)
+			answers.Partitions = append(answers.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
 		}
 		if len(answers.Partitions) > 0 {
 			response.Topics = append(response.Topics, answers)
 		}
 	}
 	return offsets
+}
+
+// newOffset checks what a client wants to commit. The topic may be nil.
+func (c call) newOffset(image *metadata.Image, topic *metadata.Topic, partition int32, at int64, epoch int32, text *string) (offset records.Offset, err error) {
+	if text != nil {
+		// Snapshots are JSON, and must hold just what the log did.
+		offset.Metadata = strings.ToValidUTF8(*text, "\uFFFD")
+	}
+	switch {
+	case topic.Partition(partition) == nil:
+		return offset, kerr.UnknownTopicOrPartition
+	case tooLong(offset.Metadata, c.Settings.MaxOffsetMetadata):
+		return offset, kerr.OffsetMetadataTooLarge
+	}
+	offset.Key, offset.TopicID, offset.Image = records.Key{Topic: topic.Name, Partition: partition}, topic.ID, image.Version
+	offset.Offset, offset.Epoch = batch.Offset(at), batch.Epoch(epoch)
+	return offset, nil
 }
 
 // tooLong counts UTF-16 units, as Kafka does although its setting says bytes. The

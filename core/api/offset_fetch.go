@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/groups"
 	"github.com/millrace/millrace/core/groups/records"
 	"github.com/millrace/millrace/core/refusal"
 )
@@ -15,7 +17,7 @@ import (
 func (c call) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.OffsetFetchResponse) {
 	if request.Version >= 8 {
 		for _, asked := range request.Groups {
-			topics, err := c.fetchOffsets(asked.Group, asked.Topics)
+			topics, err := c.fetchOffsets(asked.Group, asked.Topics, request.RequireStable)
 			if err != nil {
 				topics = nil
 			}
@@ -30,7 +32,7 @@ func (c call) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.Offse
 	for _, topic := range request.Topics {
 		asked = append(asked, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
 	}
-	topics, err := c.fetchOffsets(request.Group, asked)
+	topics, err := c.fetchOffsets(request.Group, asked, request.RequireStable)
 	// Version 1 has no error but those of its partitions.
 	if response.ErrorCode = refusal.Code(err); err != nil && request.Version >= 2 {
 		return
@@ -45,7 +47,7 @@ func (c call) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.Offse
 }
 
 // fetchOffsets answers for the partitions asked or, with nil, for all that have offsets.
-func (c call) fetchOffsets(group string, asked []kmsg.OffsetFetchRequestGroupTopic) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
+func (c call) fetchOffsets(group string, asked []kmsg.OffsetFetchRequestGroupTopic, stable bool) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
 	var keys []records.Key
 	if asked != nil {
 		keys = []records.Key{}
@@ -55,7 +57,7 @@ func (c call) fetchOffsets(group string, asked []kmsg.OffsetFetchRequestGroupTop
 			keys = append(keys, records.Key{Topic: topic.Topic, Partition: p})
 		}
 	}
-	var found map[records.Key]records.Offset
+	var found map[records.Key]groups.Fetched
 	shard, id, err := c.coordinator(group)
 	if err == nil {
 		c, cancel := c.within(0)
@@ -75,12 +77,16 @@ func (c call) fetchOffsets(group string, asked []kmsg.OffsetFetchRequestGroupTop
 	for _, topic := range asked {
 		answers := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			offset, committed := found[records.Key{Topic: topic.Topic, Partition: p}]
-			if !committed {
+			fetched := found[records.Key{Topic: topic.Topic, Partition: p}]
+			offset, code := fetched.Offset, refusal.Code(err)
+			if stable && fetched.Unstable {
+				code = kerr.UnstableOffsetCommit.Code
+			}
+			if !fetched.Found || code != 0 {
 				offset = records.Offset{Offset: batch.NoOffset, Epoch: batch.NoEpoch}
 			}
 			answers.Partitions = append(answers.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
-				Partition: p, Offset: int64(offset.Offset), LeaderEpoch: int32(offset.Epoch), Metadata: &offset.Metadata, ErrorCode: refusal.Code(err),
+				Partition: p, Offset: int64(offset.Offset), LeaderEpoch: int32(offset.Epoch), Metadata: &offset.Metadata, ErrorCode: code,
 			})
 		}
 		topics = append(topics, answers)

@@ -20,23 +20,29 @@ const consumerProtocol = "consumer"
 // assigns its own partitions.
 func (s *Shard) Commit(id string, who classic.Identity, generation int32, offsets []records.Offset, done func(error)) {
 	s.startChange(done, func(now time.Time) (command records.Command, err error) {
-		g := s.groups[id]
-		if g == nil && generation >= 0 {
-			return command, kerr.IllegalGeneration
-		}
-		if g == nil {
-			if g, err = s.create(id, now); err != nil {
-				return command, err
-			}
+		g, err := s.committingTo(id, generation, offsets, now)
+		if err != nil {
+			return command, err
 		}
 		if !s.Store.Fits(id, offsets) {
 			return command, kerr.InvalidCommitOffsetSize
 		}
-		for i := range offsets {
-			offsets[i].Committed = batch.Timestamp(now.UnixMilli())
-		}
 		return records.Command{Group: id, Commit: offsets}, g.CheckCommit(who, generation, now)
 	})
+}
+
+// committingTo dates offsets and returns their group, which a client that is no member may create.
+func (s *Shard) committingTo(id string, generation int32, offsets []records.Offset, now time.Time) (*classic.Group, error) {
+	for i := range offsets {
+		offsets[i].Committed = batch.Timestamp(now.UnixMilli())
+	}
+	if g := s.groups[id]; g != nil {
+		return g, nil
+	}
+	if generation >= 0 {
+		return nil, kerr.IllegalGeneration
+	}
+	return s.create(id, now)
 }
 
 // Prompt tells whether Commit would wait for a few milliseconds at most. The
@@ -49,14 +55,23 @@ func void(offset records.Offset, image *metadata.Image) bool {
 	return image.Version >= offset.Image && image.TopicByID(offset.TopicID) == nil
 }
 
+// Fetched is a partition's committed offset.
+type Fetched struct {
+	records.Offset
+	// Found is false if there is none.
+	Found bool
+	// Unstable is set while an open transaction may replace it.
+	Unstable bool
+}
+
 // Offsets returns a group's committed offsets for the keys or, with nil, all of them.
 // It sees every commit that was acknowledged before the call.
-func (s *Shard) Offsets(ctx context.Context, id string, keys []records.Key) (map[records.Key]records.Offset, error) {
+func (s *Shard) Offsets(ctx context.Context, id string, keys []records.Key) (map[records.Key]Fetched, error) {
 	// A coordinator that has been deposed and does not know it cannot commit even this.
 	if err := s.change(ctx, func(time.Time) (records.Command, error) { return records.Command{}, nil }); err != nil {
 		return nil, err
 	}
-	found, image := map[records.Key]records.Offset{}, s.image()
+	found, image := map[records.Key]Fetched{}, s.image()
 	return found, s.coordinate(func(time.Time) error {
 		s.Store.Read(func(stored map[string]*records.Group) {
 			g := stored[id]
@@ -64,14 +79,15 @@ func (s *Shard) Offsets(ctx context.Context, id string, keys []records.Key) (map
 				return
 			}
 			if keys == nil {
-				for key := range g.Offsets {
-					keys = append(keys, key)
+				for key, offset := range g.Offsets {
+					if !void(offset, image) {
+						keys = append(keys, key)
+					}
 				}
 			}
 			for _, key := range keys {
-				if offset, committed := g.Offsets[key]; committed && !void(offset, image) {
-					found[key] = offset
-				}
+				offset, committed := g.Offsets[key]
+				found[key] = Fetched{offset, committed && !void(offset, image), g.Holds(key)}
 			}
 		})
 		return nil
@@ -131,7 +147,7 @@ func (s *Shard) expire(now time.Time) {
 			if stored[id] != nil {
 				isExpired := s.expiry(g, now)
 				for _, offset := range stored[id].Offsets {
-					if void(offset, image) || isExpired(offset) {
+					if (void(offset, image) || isExpired(offset)) && !stored[id].Holds(offset.Key) {
 						command.Expire = append(command.Expire, offset)
 					} else {
 						kept++

@@ -167,6 +167,7 @@ func (s *Shard) tick(now time.Time) error {
 	if now.Sub(s.swept) >= s.settings.OffsetsCheckInterval {
 		s.swept = now
 		s.expire(now)
+		s.forgetEnds(now)
 	}
 	return nil
 }
@@ -174,7 +175,7 @@ func (s *Shard) tick(now time.Time) error {
 // submit needs mu. done may be called at once, or from the Raft engine, and
 // must not block. Commands that arrive together share a flush.
 func (s *Shard) submit(command records.Command, done func(error)) {
-	s.raft.Submit(s.epoch, command.Encode(), func(_ []byte, err error) { done(forClient(err)) })
+	s.raft.Submit(s.epoch, command.Encode(), func(result []byte, err error) { done(cmp.Or(forClient(err), records.Refusal(result))) })
 }
 
 // forClient turns the failure of a command into an error that sends a client to look for its coordinator.

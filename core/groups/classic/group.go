@@ -186,6 +186,16 @@ func (g *Group) CheckCommit(who Identity, generation int32, now time.Time) error
 	return nil
 }
 
+// CheckTransactionalCommit is like CheckCommit, in any state. Producers that do not
+// say which member they work for are let through, as the older ones cannot.
+func (g *Group) CheckTransactionalCommit(who Identity, generation int32) error {
+	if generation < 0 && (g.state == Empty || who == Identity{}) {
+		return nil
+	}
+	_, err := g.identifyIn(generation, who)
+	return err
+}
+
 // Leave takes members out, and returns each one's error. An operator names a
 // static member by its instance alone.
 func (g *Group) Leave(leaving []Identity, now time.Time) []error {

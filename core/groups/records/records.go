@@ -62,6 +62,8 @@ type Offset struct {
 	Committed batch.Timestamp `json:"at"`
 	// Expires is set only by old clients that choose their own retention.
 	Expires batch.Timestamp `json:"until,omitempty"`
+	// Order is set by the Store. It ranks the writes that overlap a transaction.
+	Order int64 `json:"order,omitempty"`
 }
 
 // Command changes one group. Its parts apply in the order of the fields.
@@ -69,18 +71,26 @@ type Command struct {
 	Group      string      `json:"group"`
 	Generation *Generation `json:"generation,omitempty"`
 	Commit     []Offset    `json:"commit,omitempty"`
-	Remove     []Key       `json:"remove,omitempty"`
-	// Expire removes offsets that have not been committed again since they were read.
+	// Hold keeps offsets back until their transaction ends.
+	Hold []Held `json:"hold,omitempty"`
+	// Remove takes held offsets too.
+	Remove []Key `json:"remove,omitempty"`
+	// Expire removes offsets that have not been committed or held again since they were read.
 	Expire []Offset `json:"expire,omitempty"`
 	// Delete removes the group, and DeleteIfBare does if it has no offsets.
 	Delete       bool `json:"delete,omitempty"`
 	DeleteIfBare bool `json:"delete_if_bare,omitempty"`
+
+	// End and ForgetEndsBefore concern every group.
+	End              *End            `json:"end,omitempty"`
+	ForgetEndsBefore batch.Timestamp `json:"forget_ends_before,omitempty"`
 }
 
 // Group is all that is stored of one group.
 type Group struct {
 	Generation Generation
 	Offsets    map[Key]Offset
+	held       map[batch.ProducerID]*holding
 }
 
 // Store implements replication.Machine, and is safe for concurrent use. The zero
@@ -92,6 +102,12 @@ type Store struct {
 
 	mu     sync.RWMutex
 	groups map[string]*Group
+	// holders has the groups in which each producer has offsets held, and ends
+	// how its last transaction ended.
+	holders map[batch.ProducerID]map[string]bool
+	ends    map[batch.ProducerID]End
+	// writes is the last Order given out.
+	writes int64
 	// bytes is about the size of a snapshot.
 	bytes int
 	// large is set while bytes is over smallBytes, and is read without mu.
@@ -105,24 +121,35 @@ func (s *Store) Read(look func(groups map[string]*Group)) {
 	look(s.groups)
 }
 
-// Apply takes an encoded Command, which has no result, or what ForGuest made.
+// Apply takes an encoded Command, whose result is for Refusal, or what ForGuest made.
 func (s *Store) Apply(encoded []byte) []byte {
 	if len(encoded) > 0 && encoded[0] == guestFormat && s.Guest != nil {
 		return s.Guest.Apply(encoded[1:])
 	}
 	var command Command
-	if command.decode(encoded) == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.apply(&command)
-		s.large.Store(s.bytes > smallBytes)
+	if command.decode(encoded) != nil {
+		return nil
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if late := s.checkTurns(&command); late != nil {
+		return late
+	}
+	s.rank(&command)
+	s.apply(&command)
+	s.large.Store(s.bytes > smallBytes)
 	return nil
 }
 
 func (s *Store) apply(command *Command) {
+	if command.End != nil {
+		s.end(*command.End)
+	}
+	if command.ForgetEndsBefore != 0 {
+		s.forgetEnds(command.ForgetEndsBefore)
+	}
 	g := s.groups[command.Group]
-	if g == nil && command.Generation == nil && len(command.Commit) == 0 {
+	if g == nil && command.Generation == nil && len(command.Commit)+len(command.Hold) == 0 {
 		return
 	}
 	if s.groups == nil {
@@ -138,31 +165,44 @@ func (s *Store) apply(command *Command) {
 		g.Generation = *command.Generation
 	}
 	for _, offset := range command.Commit {
-		if old, stored := g.Offsets[offset.Key]; stored {
-			s.bytes -= old.size()
-		}
-		g.Offsets[offset.Key], s.bytes = offset, s.bytes+offset.size()
+		s.put(g.Offsets, offset)
+	}
+	for _, held := range command.Hold {
+		s.hold(command.Group, held)
 	}
 	for _, key := range command.Remove {
-		s.remove(g, key)
-	}
-	for _, offset := range command.Expire {
-		if g.Offsets[offset.Key] == offset {
-			s.remove(g, offset.Key)
+		s.remove(g.Offsets, key)
+		for _, h := range g.held {
+			s.remove(h.offsets, key)
 		}
 	}
-	if command.Delete || command.DeleteIfBare && len(g.Offsets) == 0 {
+	for _, offset := range command.Expire {
+		if g.Offsets[offset.Key] == offset && !g.Holds(offset.Key) {
+			s.remove(g.Offsets, offset.Key)
+		}
+	}
+	if command.Delete || command.DeleteIfBare && len(g.Offsets)+len(g.held) == 0 {
 		for key := range g.Offsets {
-			s.remove(g, key)
+			s.remove(g.Offsets, key)
+		}
+		for producer := range g.held {
+			s.release(command.Group, producer)
 		}
 		s.bytes -= g.Generation.size(command.Group)
 		delete(s.groups, command.Group)
 	}
 }
 
-func (s *Store) remove(g *Group, key Key) {
-	if offset, stored := g.Offsets[key]; stored {
+func (s *Store) put(offsets map[Key]Offset, offset Offset) {
+	if old, stored := offsets[offset.Key]; stored {
+		s.bytes -= old.size()
+	}
+	offsets[offset.Key], s.bytes = offset, s.bytes+offset.size()
+}
+
+func (s *Store) remove(offsets map[Key]Offset, key Key) {
+	if offset, stored := offsets[key]; stored {
 		s.bytes -= offset.size()
-		delete(g.Offsets, key)
+		delete(offsets, key)
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestCommandsAndSnapshotsKeepEveryField(t *testing.T) {
-	old := Offset{Key{"t", 1}, ident.UUID{7}, 3, 1 << 40, -1, "näme", 1_700_000_000_000, 5}
+	old := Offset{Key{"t", 1}, ident.UUID{7}, 3, 1 << 40, -1, "näme", 1_700_000_000_000, 5, 0}
 	renewed, other := old, old
 	renewed.Offset, other.Partition = old.Offset+1, 2
 	generation := Generation{4, "consumer", "range", "m", []Member{{"m", new("i"), "c", "/h", 1, 2, []Protocol{{"range", []byte{0xff}}}, []byte{0xfe}}}, 9}
@@ -27,7 +27,7 @@ func TestCommandsAndSnapshotsKeepEveryField(t *testing.T) {
 	if err := restored.Restore(store.Snapshot()); err != nil {
 		t.Fatal(err)
 	}
-	want := map[string]*Group{"g": {generation, map[Key]Offset{renewed.Key: renewed}}}
+	want := map[string]*Group{"g": {Generation: generation, Offsets: map[Key]Offset{renewed.Key: renewed}}}
 	if !reflect.DeepEqual(store.groups, want) || !reflect.DeepEqual(restored.groups, want) {
 		t.Errorf("the store is %s, and its copy %s", store.Snapshot(), restored.Snapshot())
 	}

@@ -4,12 +4,16 @@ const (
 	// maxBytes bounds a store, so that its snapshot fits in one message between
 	// brokers, with room for commands that were checked and are not yet applied.
 	maxBytes = 96 << 20
+	// heldBytes is what offsets in open transactions may add to a full store.
+	heldBytes = 8 << 20
 	// MaxGuestBytes is the room that is left in that message for the guest's snapshot.
 	MaxGuestBytes = 16 << 20
 	// smallBytes is a store whose snapshot takes a few milliseconds.
 	smallBytes = 1 << 20
 	// overhead is about what the names and numbers of one record take as JSON.
 	overhead = 128
+	// endSize is the same for the end of a transaction.
+	endSize = 160
 )
 
 // textSize is the most that JSON can make of a text.
@@ -33,6 +37,21 @@ func (g *Generation) size(group string) int {
 		}
 	}
 	return size
+}
+
+// FitsHeld tells whether offsets can be held for a transaction. A little room is kept
+// for that in a full store, so that those who only renew their offsets can go on.
+func (s *Store) FitsHeld(group string, offsets []Offset) bool {
+	size := overhead
+	for i := range offsets {
+		size += offsets[i].size()
+	}
+	if !s.Fits(group, offsets) {
+		return false
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.bytes+size <= maxBytes+heldBytes
 }
 
 // Small tells, without waiting, whether a walk over the whole store is brief.

@@ -3,13 +3,22 @@ package records
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 )
 
-// Snapshot returns the commands that would rebuild the state, and the guest's snapshot:
+// state is the Store's own part of a snapshot.
+type state struct {
+	// Commands would rebuild it.
+	Commands []Command `json:"commands"`
+	Writes   int64     `json:"writes,omitempty"`
+}
+
+// Snapshot returns the Store's state and the guest's snapshot:
 //
-//	length 4 | commands, as JSON | the guest's
+//	length 4 | state, as JSON | the guest's
 func (s *Store) Snapshot() []byte {
 	snapshot := kbin.AppendBytes(nil, s.ownSnapshot())
 	if s.Guest != nil {
@@ -21,25 +30,28 @@ func (s *Store) Snapshot() []byte {
 func (s *Store) ownSnapshot() []byte {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	commands := make([]Command, 0, len(s.groups))
+	commands := make([]Command, 0, len(s.ends)+len(s.groups))
+	for _, end := range s.ends {
+		commands = append(commands, Command{End: &end})
+	}
 	for id, g := range s.groups {
-		command := Command{Group: id, Generation: &g.Generation}
-		for _, offset := range g.Offsets {
-			command.Commit = append(command.Commit, offset)
+		command := Command{Group: id, Generation: &g.Generation, Commit: slices.Collect(maps.Values(g.Offsets))}
+		for producer, h := range g.held {
+			command.Hold = append(command.Hold, Held{producer, h.turn, slices.Collect(maps.Values(h.offsets))})
 		}
 		commands = append(commands, command)
 	}
-	encoded, _ := json.Marshal(commands)
+	encoded, _ := json.Marshal(state{commands, s.writes})
 	return encoded
 }
 
 // Restore implements replication.Machine.
 func (s *Store) Restore(snapshot []byte) error {
-	var commands []Command
+	var own state
 	var guests []byte
 	if snapshot != nil {
 		r := kbin.Reader{Src: snapshot}
-		if err := json.Unmarshal(r.Bytes(), &commands); err != nil {
+		if err := json.Unmarshal(r.Bytes(), &own); err != nil {
 			return fmt.Errorf("reading a snapshot of consumer groups: %w", err)
 		}
 		if len(r.Src) > 0 {
@@ -54,9 +66,9 @@ func (s *Store) Restore(snapshot []byte) error {
 	s.large.Store(len(snapshot)-len(guests) > smallBytes)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.groups, s.bytes = nil, 0
-	for i := range commands {
-		s.apply(&commands[i])
+	s.groups, s.holders, s.ends, s.writes, s.bytes = nil, nil, nil, own.Writes, 0
+	for i := range own.Commands {
+		s.apply(&own.Commands[i])
 	}
 	return nil
 }
