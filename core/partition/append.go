@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,10 +38,15 @@ type Client interface {
 
 // Append is one batch on its way into the log.
 type Append struct {
-	// Batch has passed batch.Accept.
+	// Batch has passed batch.Accept, or is a marker.
 	Batch batch.Batch
+	// Permit lets a transactional batch begin a transaction in this partition.
+	Permit producer.Permit
+	// Forced is set for a marker that comes from an operator, and not from the coordinator.
+	Forced bool
 	// AcksAll waits, at most until Deadline, for the mark at which consumers see
 	// the batch. Otherwise the answer comes when it is in the leader's log.
+	// Transactional batches and markers always wait, and until they are durable too.
 	AcksAll  bool
 	Deadline time.Time
 	Client   Client
@@ -51,8 +57,9 @@ type Append struct {
 	AppendTime batch.Timestamp
 	LogStart   batch.Offset
 
-	epoch batch.Epoch
-	end   batch.Offset
+	epoch         batch.Epoch
+	transactional bool
+	end           batch.Offset
 }
 
 // leaderState is what a replica holds only while it leads.
@@ -71,11 +78,19 @@ type leaderState struct {
 	writes   []segmentlog.Mark
 	appended batch.Offset
 	visible  segmentlog.Mark
+
+	// awaited holds the end of each write for a transaction that is not durable yet.
+	// All such writes below durable are.
+	awaited []segmentlog.Mark
+	durable batch.Offset
+	closing []closing
 }
 
 // Append queues a batch. It never blocks, and batches are written in the order
 // of the calls.
 func (p *Partition) Append(a *Append) {
+	a.transactional = a.Batch.Transactional()
+	a.AcksAll = a.AcksAll || a.transactional
 	p.mu.Lock()
 	repeat, err := p.admit(a)
 	p.mu.Unlock()
@@ -97,7 +112,7 @@ func (p *Partition) unavailable(a *Append) error {
 	switch {
 	case !p.status.Leading:
 		return errNotLeader
-	case p.shared.DiskFull.Load():
+	case p.shared.DiskFull.Load() && !a.Batch.Control(): // A marker is small, and consumers wait for it.
 		return errDiskFull
 	case a.AcksAll && p.status.Shortfall > 0:
 		return refusal.New(kerr.NotEnoughReplicas, "the partition has %d fewer replicas in sync than min.insync.replicas", p.status.Shortfall)
@@ -107,26 +122,19 @@ func (p *Partition) unavailable(a *Append) error {
 
 func (p *Partition) admit(a *Append) (repeat bool, err error) {
 	if err := p.unavailable(a); err != nil {
-		if id := a.Batch.ProducerID(); id >= 0 && p.producers[id].Count == 0 {
-			p.turnedAway.note(a.Batch)
-		}
+		p.turnAway(a.Batch)
 		return false, err
 	}
 	b, leader := a.Batch, &p.leader
 	a.epoch = p.status.Epoch
 	var state producer.State
 	if b.ProducerID() >= 0 {
-		var queued bool
-		if state, queued = leader.ahead[b.ProducerID()]; !queued {
-			state = p.producers[b.ProducerID()]
+		if state = p.producerAhead(b.ProducerID()); b.Control() {
+			repeat, err = p.admitMarker(a, &state)
+		} else {
+			repeat, err = p.admitRecords(a, &state)
 		}
-		if state.Count == 0 && p.turnedAway.overtakes(b) {
-			return false, refusal.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to send an earlier batch again", b.ProducerID())
-		}
-		original, repeat, err := state.Check(b)
 		if repeat || err != nil {
-			a.BaseOffset, a.AppendTime = original.BaseOffset, original.AppendTime
-			a.end = original.BaseOffset + batch.Offset(original.LastOffsetDelta) + 1
 			return repeat, err
 		}
 	}
@@ -138,6 +146,39 @@ func (p *Partition) admit(a *Append) (repeat bool, err error) {
 	leader.next = a.end
 	leader.queue = append(leader.queue, a)
 	return false, nil
+}
+
+// producerAhead returns a producer's state with the queue counted.
+func (p *Partition) producerAhead(id batch.ProducerID) producer.State {
+	if state, queued := p.leader.ahead[id]; queued {
+		return state
+	}
+	return p.producers[id]
+}
+
+func (p *Partition) admitRecords(a *Append, state *producer.State) (repeat bool, err error) {
+	b := a.Batch
+	if !state.Known() && p.turnedAway.overtakes(b) {
+		return false, refusal.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to send an earlier batch again", b.ProducerID())
+	}
+	original, repeat, err := state.Check(b)
+	if repeat || err != nil {
+		a.BaseOffset, a.AppendTime = original.BaseOffset, original.AppendTime
+		a.end = original.BaseOffset + batch.Offset(original.LastOffsetDelta) + 1
+		// The log is flushed at once for the original only if that was transactional too.
+		a.transactional = a.transactional && (state.Open || state.Ended > a.BaseOffset)
+		return repeat, err
+	}
+	if err = state.CheckTransaction(b, a.Permit); errors.Is(err, kerr.NotEnoughReplicas) {
+		p.turnAway(b)
+	}
+	return false, err
+}
+
+func (p *Partition) turnAway(b batch.Batch) {
+	if state := p.producers[b.ProducerID()]; b.ProducerID() >= 0 && !b.Control() && !state.Known() {
+		p.turnedAway.note(b)
+	}
 }
 
 // Waiting is how many batches are ready to be written.

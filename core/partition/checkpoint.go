@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/partition/aborted"
 	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
 )
@@ -24,6 +25,7 @@ const (
 type Checkpoint struct {
 	Segments  segmentlog.Manifest `json:"segments"`
 	Producers producer.Table      `json:"producers,omitempty"`
+	Aborted   aborted.List        `json:"aborted,omitzero"`
 	// HiddenBefore never passes the segments' end. If it did, a replica that
 	// founds its group again on a short log would hide the records that come next.
 	HiddenBefore batch.Offset `json:"hidden_before,omitempty"`
@@ -32,12 +34,6 @@ type Checkpoint struct {
 // EmptyCheckpoint describes a log that starts at a mark and holds nothing.
 func EmptyCheckpoint(start segmentlog.Mark, producers producer.Table) Checkpoint {
 	return Checkpoint{Segments: segmentlog.EmptyManifest(start), Producers: producers}
-}
-
-func (c Checkpoint) producerTable() producer.Table {
-	table := producer.Table{}
-	maps.Copy(table, c.Producers)
-	return table
 }
 
 // Upkeep says what NextCheckpoint may do.
@@ -65,7 +61,7 @@ func (p *Partition) NextCheckpoint(upkeep Upkeep) (next Checkpoint, due bool, er
 			return next, false, err
 		}
 		p.mu.Lock()
-		p.producers.Expire(retention.Now - batch.Timestamp(p.shared.producerExpiry.Milliseconds()))
+		p.producers.Expire(retention.Now, p.shared.producerExpiry.Milliseconds())
 		p.mu.Unlock()
 	}
 	p.capture(upkeep)
@@ -85,7 +81,11 @@ func (p *Partition) NextCheckpoint(upkeep Upkeep) (next Checkpoint, due bool, er
 		p.HideBefore(next.Segments.Start().Offset)
 	}
 	next.HiddenBefore = min(p.HiddenBefore(), next.Segments.End().Offset)
-	due = due || next.HiddenBefore > p.checkpoint.HiddenBefore
+	moved, err := p.settleAborted(&next, upkeep.Retain)
+	if err != nil {
+		return next, false, err
+	}
+	due = due || moved || next.HiddenBefore > p.checkpoint.HiddenBefore
 	p.checkpoint = next
 	if upkeep.Final {
 		err = p.log.StoreIndex()
@@ -103,7 +103,7 @@ func (p *Partition) capture(upkeep Upkeep) {
 	interval := checkpointInterval + time.Duration(len(p.producers))*checkpointTimePerProducer
 	grown := p.log.End() != last.End && (upkeep.Final || upkeep.Now.Sub(p.captured) >= interval)
 	if grown || p.log.ActiveStart() != last.Start {
-		p.candidate = &Checkpoint{Segments: p.log.Manifest(), Producers: maps.Clone(p.producers)}
+		p.candidate = &Checkpoint{Segments: p.log.Manifest(), Producers: maps.Clone(p.producers), Aborted: p.aborts.Fork()}
 		p.captured = upkeep.Now
 	}
 }

@@ -39,7 +39,7 @@ func (p *Partition) Observe(status Status) {
 	if status.Leading != p.status.Leading || status.Epoch != p.status.Epoch {
 		ended, p.leader = p.leader, leaderState{}
 		if end := p.log.End(); status.Leading {
-			p.leader = leaderState{next: end.Offset, appended: end.Offset, visible: end, ahead: producer.Table{}}
+			p.leader = leaderState{next: end.Offset, appended: end.Offset, visible: end, ahead: producer.Table{}, awaited: []segmentlog.Mark{end}}
 			p.HideBefore(p.log.Start().Offset)
 		}
 		p.wakeWatchers()
@@ -87,14 +87,13 @@ func (p *Partition) advance(at time.Time) (due []*Append) {
 	if p.Settings().WriteCaching() {
 		mark = max(mark, p.status.Replicated)
 	}
-	passed := 0
-	for passed < len(leader.writes) && leader.writes[passed].Batches <= mark {
-		passed++
-	}
-	if passed > 0 {
-		leader.visible = leader.writes[passed-1]
-		leader.writes = slices.Delete(leader.writes, 0, passed)
+	if last, moved := pass(&leader.writes, mark); moved {
+		leader.visible = last
+		leader.closing = slices.DeleteFunc(leader.closing, func(c closing) bool { return c.marker < last.Offset })
 		p.wakeWatchers()
+	}
+	if last, moved := pass(&leader.awaited, p.status.Durable); moved {
+		leader.durable = last.Offset
 	}
 	if len(leader.waiting) == 0 {
 		return nil
@@ -103,7 +102,8 @@ func (p *Partition) advance(at time.Time) (due []*Append) {
 	leader.waiting = slices.DeleteFunc(leader.waiting, func(a *Append) bool {
 		switch {
 		// A new leader shows its whole log, which min.insync.replicas may not have yet.
-		case a.end <= leader.visible.Offset && mark >= leader.visible.Batches, a.end <= leader.appended && !a.AcksAll:
+		case a.end <= leader.visible.Offset && mark >= leader.visible.Batches && (!a.transactional || a.end <= leader.durable),
+			a.end <= leader.appended && !a.AcksAll:
 			a.LogStart = start
 		case a.AcksAll && p.status.Shortfall > 0:
 			a.Err = errShortAfterAppend
@@ -116,6 +116,17 @@ func (p *Partition) advance(at time.Time) (due []*Append) {
 		return true
 	})
 	return due
+}
+
+// pass removes the marks that a count has reached, and returns the last of them.
+func pass(marks *[]segmentlog.Mark, count segmentlog.Count) (last segmentlog.Mark, moved bool) {
+	passed := 0
+	for passed < len(*marks) && (*marks)[passed].Batches <= count {
+		last = (*marks)[passed]
+		passed++
+	}
+	*marks = slices.Delete(*marks, 0, passed)
+	return last, passed > 0
 }
 
 func answer(appends []*Append) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/disk"
+	"github.com/millrace/millrace/core/partition/aborted"
 	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
 	"github.com/millrace/millrace/core/settings"
@@ -77,6 +78,7 @@ type Partition struct {
 	shared   *Shared
 	group    Group
 	log      *segmentlog.Log
+	folder   aborted.Folder
 	settings atomic.Pointer[settings.Topic]
 	// hiddenBefore is the offset below which records were deleted on request, or
 	// by a leader's retention. It only rises.
@@ -88,13 +90,15 @@ type Partition struct {
 	checkpoint Checkpoint
 	candidate  *Checkpoint
 	captured   time.Time
+	// sweptAborts is where the aborted list began when its old files were last deleted.
+	sweptAborts int64
 
 	// taken is between Take and Write, and belongs to the goroutine that calls them.
 	taken []*Append
 
 	mu sync.Mutex
-	// producers is a function of the log. Changing it takes writing and mu.
-	producers  producer.Table
+	// Changing history takes writing and mu.
+	history
 	turnedAway turnedAway
 	status     Status
 	leader     leaderState
@@ -108,15 +112,19 @@ type Partition struct {
 func Open(config Config, from Checkpoint, group Group, salvage bool) (*Partition, error) {
 	p := &Partition{
 		shared: config.Shared, group: group, checkpoint: from, turnedAway: turnedAway{},
-		producers: from.producerTable(), watchers: map[chan<- struct{}]struct{}{},
+		history: from.history(), folder: aborted.Folder{Files: config.Shared.Files, Dir: config.Dir},
+		watchers: map[chan<- struct{}]struct{}{},
 	}
 	p.settings.Store(config.Settings)
 	p.HideBefore(from.HiddenBefore)
 	opened := now()
-	var err error
+	err := from.Aborted.Check(p.folder)
+	if err != nil {
+		return nil, err
+	}
 	p.log, err = segmentlog.Open(config.Shared.Files, config.Dir, segmentlog.Recovery{
 		Manifest: from.Segments, EpochOf: group.EpochOfBatch, Salvage: salvage, Now: opened,
-		Visit: func(b batch.Batch) { p.producers.Record(b, opened) },
+		Visit: func(b batch.Batch) { p.record(b, opened) },
 		Cut: func(bytes int64) {
 			config.Logger.Warn("dropping a write that was cut short", "partition", filepath.Base(config.Dir), "bytes", bytes)
 		},

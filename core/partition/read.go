@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/partition/aborted"
 	"github.com/millrace/millrace/core/refusal"
 	"github.com/millrace/millrace/core/segmentlog"
 )
@@ -19,6 +20,8 @@ type View struct {
 	// Start is the oldest offset, and Appended follows the newest in the log.
 	Start, Appended batch.Offset
 	visible         segmentlog.Mark
+	stable          batch.Offset
+	aborts          *aborted.List
 }
 
 // View refuses unless this replica leads in the epoch that the client believes
@@ -40,7 +43,9 @@ func (p *Partition) View(believed batch.Epoch) (View, error) {
 	if visible.Batches < start.Batches {
 		visible = start
 	}
-	return View{partition: p, Epoch: p.status.Epoch, Start: min(p.start(), visible.Offset), Appended: p.leader.appended, visible: visible}, nil
+	view := View{partition: p, Epoch: p.status.Epoch, Start: min(p.start(), visible.Offset), Appended: p.leader.appended, visible: visible, aborts: p.aborts}
+	view.stable = max(p.stable(visible.Offset), view.Start)
+	return view, nil
 }
 
 // CaughtUpView is a View that holds all that was appended before the call,

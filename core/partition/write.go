@@ -4,7 +4,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/core/batch"
-	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
 )
 
@@ -58,11 +57,15 @@ func (p *Partition) appendToLog(batches []batch.Batch) error {
 		return err
 	}
 	var records, bytes int64
+	transactional := false
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, b := range batches {
-		p.producers.Record(b, written)
-		if state, queued := p.leader.ahead[b.ProducerID()]; queued && state.Recent[0].BaseOffset == b.BaseOffset() {
+		if first := p.record(b, written); first != batch.NoOffset && p.status.Leading {
+			p.leader.closing = append(p.leader.closing, closing{first, b.BaseOffset()})
+		}
+		transactional = transactional || b.Transactional()
+		if state, queued := p.leader.ahead[b.ProducerID()]; queued && state.Newest() == b.BaseOffset() {
 			delete(p.leader.ahead, b.ProducerID())
 		}
 		records, bytes = records+int64(b.RecordCount()), bytes+int64(len(b))
@@ -70,16 +73,23 @@ func (p *Partition) appendToLog(batches []batch.Batch) error {
 	if p.status.Leading {
 		end := p.log.End()
 		p.leader.writes, p.leader.appended = append(p.leader.writes[:min(len(p.leader.writes), maxWrites)], end), end.Offset
+		if transactional {
+			p.leader.awaited = append(p.leader.awaited[:min(len(p.leader.awaited), maxWrites)], end)
+		}
 	}
 	p.shared.Batches.Add(int64(len(batches)))
 	p.shared.Records.Add(records)
 	p.shared.Bytes.Add(bytes)
-	p.scheduleFlush()
+	if transactional {
+		p.startFlush()
+	} else {
+		p.scheduleFlush()
+	}
 	return nil
 }
 
 // Truncate removes, durably, the batches after the first count, none of which
-// the group has committed, and rebuilds the producer table without them.
+// the group has committed, and rebuilds the history without them.
 func (p *Partition) Truncate(count segmentlog.Count) error {
 	p.writing.Lock()
 	defer p.writing.Unlock()
@@ -90,9 +100,10 @@ func (p *Partition) Truncate(count segmentlog.Count) error {
 	if err := p.log.Truncate(count); err != nil {
 		return err
 	}
-	table, rebuilt := p.checkpoint.producerTable(), now()
-	err := p.log.Scan(p.checkpoint.Segments.End().Batches, count, func(b batch.Batch) { table.Record(b, rebuilt) })
-	p.setProducers(table)
+	rebuilt, at := p.checkpoint.history(), now()
+	rebuilt.aborts = new(rebuilt.aborts.Over(*p.aborts))
+	err := p.log.Scan(p.checkpoint.Segments.End().Batches, count, func(b batch.Batch) { rebuilt.record(b, at) })
+	p.setHistory(rebuilt)
 	return err
 }
 
@@ -104,13 +115,13 @@ func (p *Partition) Install(empty Checkpoint, commit func() error) error {
 	if err := p.log.Restart(empty.Segments.Start(), commit); err != nil {
 		return err
 	}
-	p.checkpoint, p.candidate = empty, nil
-	p.setProducers(empty.producerTable())
-	return nil
+	p.checkpoint, p.candidate, p.sweptAborts = empty, nil, 0
+	p.setHistory(empty.history())
+	return empty.Aborted.Sweep(p.folder)
 }
 
-func (p *Partition) setProducers(table producer.Table) {
+func (p *Partition) setHistory(h history) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.producers = table
+	p.history = h
 }

@@ -75,7 +75,7 @@ func TestTheTableForgetsItsOldestProducers(t *testing.T) {
 	if len(table) > MaxProducers || table[0].Count != 0 || table[MaxProducers].Count != 1 {
 		t.Errorf("the table has %d producers, the oldest %+v and the newest %+v", len(table), table[0], table[MaxProducers])
 	}
-	if table.Expire(MaxProducers - 1); len(table) != 2 {
+	if table.Expire(MaxProducers, 1); len(table) != 2 {
 		t.Errorf("%d producers are left of the two that were seen in time", len(table))
 	}
 }
