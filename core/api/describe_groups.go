@@ -29,8 +29,8 @@ func (c call) describeGroups(request *kmsg.DescribeGroupsRequest, response *kmsg
 		}
 		described := kmsg.NewDescribeGroupsResponseGroup()
 		if errors.Is(err, kerr.GroupIDNotFound) {
-			if g.State, err = "Dead", nil; request.Version >= 6 {
-				err = refusal.New(kerr.GroupIDNotFound, "Group %s not found.", group)
+			if g.State = "Dead"; request.Version < 6 {
+				err = nil
 			}
 		}
 		described.Group, described.ErrorCode, described.ErrorMessage = group, refusal.Code(err), refusal.Message(err)

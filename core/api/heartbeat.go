@@ -10,7 +10,7 @@ import (
 func (c call) heartbeat(request *kmsg.HeartbeatRequest, response *kmsg.HeartbeatResponse) {
 	shard, id, err := c.memberCoordinator(request.Group)
 	if err == nil {
-		err = shard.Heartbeat(id, classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, request.Generation)
+		err = shard.Heartbeat(c.ctx, id, classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, request.Generation)
 	}
 	response.ErrorCode = refusal.Code(err)
 }

@@ -28,6 +28,9 @@ func (c call) joinGroup(request *kmsg.JoinGroupRequest, response *kmsg.JoinGroup
 	}
 }
 
+// clientHost is the client's address as Java writes it.
+func (c call) clientHost() string { return "/" + c.remote.Addr().Unmap().String() }
+
 func (c call) join(request *kmsg.JoinGroupRequest) classic.JoinResult {
 	shard, id, err := c.memberCoordinator(request.Group)
 	if session := request.SessionTimeoutMillis; request.Group != "" && (session < c.Settings.MinSessionMillis || session > c.Settings.MaxSessionMillis) {
@@ -38,7 +41,7 @@ func (c call) join(request *kmsg.JoinGroupRequest) classic.JoinResult {
 	}
 	join := classic.Join{
 		Member: records.Member{
-			ID: request.MemberID, Instance: request.InstanceID, ClientID: c.clientID, ClientHost: "/" + c.remote.Addr().Unmap().String(),
+			ID: request.MemberID, Instance: request.InstanceID, ClientID: c.clientID, ClientHost: c.clientHost(),
 			SessionMillis: request.SessionTimeoutMillis, RebalanceMillis: request.RebalanceTimeoutMillis,
 		},
 		ProtocolType: request.ProtocolType, NeedsID: request.Version >= 4, MaySkipAssignment: request.Version >= 9,

@@ -18,7 +18,7 @@ func (c call) leaveGroup(request *kmsg.LeaveGroupRequest, response *kmsg.LeaveGr
 	var errs []error
 	shard, id, err := c.memberCoordinator(request.Group)
 	if err == nil {
-		errs, err = shard.Leave(id, leaving)
+		errs, err = shard.Leave(c.ctx, id, leaving)
 	}
 	if request.Version < 3 && err == nil {
 		err = errs[0]

@@ -7,8 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const classicGroup = "classic"
-
 // listGroups lists the groups that this broker coordinates. Clients ask every broker.
 func (c call) listGroups(request *kmsg.ListGroupsRequest, response *kmsg.ListGroupsResponse) {
 	for i, state := range request.StatesFilter {
@@ -22,8 +20,8 @@ func (c call) listGroups(request *kmsg.ListGroupsRequest, response *kmsg.ListGro
 			continue
 		}
 		for _, g := range replica.Shard.List() {
-			if passes(request.StatesFilter, string(g.State)) && passes(request.TypesFilter, classicGroup) {
-				response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{Group: g.ID, ProtocolType: g.ProtocolType, GroupState: string(g.State), GroupType: classicGroup})
+			if passes(request.StatesFilter, g.State) && passes(request.TypesFilter, g.Type) {
+				response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{Group: g.ID, ProtocolType: g.ProtocolType, GroupState: g.State, GroupType: g.Type})
 			}
 		}
 	}

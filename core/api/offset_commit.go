@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/groups/classic"
+	"github.com/millrace/millrace/core/groups/consumer"
 	"github.com/millrace/millrace/core/groups/records"
 	"github.com/millrace/millrace/core/metadata"
 	"github.com/millrace/millrace/core/refusal"
@@ -68,7 +69,8 @@ func (c call) offsetCommit(e wire.Exchange, head header) {
 		return
 	}
 	timeout := time.AfterFunc(c.Settings.CommitTimeout, func() { conclude(kerr.CoordinatorNotAvailable) })
-	shard.Commit(id, classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, request.Generation, offsets, func(err error) {
+	who := classic.Identity{Member: request.MemberID, Instance: request.InstanceID}
+	shard.Commit(id, consumer.Commit{Identity: who, Epoch: request.Generation, Offsets: offsets, KnowsEpochs: request.Version >= 9}, func(err error) {
 		timeout.Stop()
 		conclude(err)
 	})

@@ -17,7 +17,7 @@ import (
 func (c call) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.OffsetFetchResponse) {
 	if request.Version >= 8 {
 		for _, asked := range request.Groups {
-			topics, err := c.fetchOffsets(asked.Group, asked.Topics, request.RequireStable)
+			topics, err := c.fetchOffsets(asked, request.RequireStable)
 			if err != nil {
 				topics = nil
 			}
@@ -32,7 +32,7 @@ func (c call) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.Offse
 	for _, topic := range request.Topics {
 		asked = append(asked, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
 	}
-	topics, err := c.fetchOffsets(request.Group, asked, request.RequireStable)
+	topics, err := c.fetchOffsets(kmsg.OffsetFetchRequestGroup{Group: request.Group, MemberEpoch: -1, Topics: asked}, request.RequireStable)
 	// Version 1 has no error but those of its partitions.
 	if response.ErrorCode = refusal.Code(err); err != nil && request.Version >= 2 {
 		return
@@ -47,8 +47,9 @@ func (c call) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.Offse
 }
 
 // fetchOffsets answers for the partitions asked or, with nil, for all that have offsets.
-func (c call) fetchOffsets(group string, asked []kmsg.OffsetFetchRequestGroupTopic, stable bool) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
+func (c call) fetchOffsets(request kmsg.OffsetFetchRequestGroup, stable bool) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
 	var keys []records.Key
+	asked := request.Topics
 	if asked != nil {
 		keys = []records.Key{}
 	}
@@ -58,11 +59,11 @@ func (c call) fetchOffsets(group string, asked []kmsg.OffsetFetchRequestGroupTop
 		}
 	}
 	var found map[records.Key]groups.Fetched
-	shard, id, err := c.coordinator(group)
+	shard, id, err := c.coordinator(request.Group)
 	if err == nil {
 		c, cancel := c.within(0)
 		defer cancel()
-		found, err = shard.Offsets(c.ctx, id, keys)
+		found, err = shard.Offsets(c.ctx, id, request.MemberID, request.MemberEpoch, keys)
 	}
 	if asked == nil {
 		for _, key := range slices.SortedFunc(maps.Keys(found), func(a, b records.Key) int {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/groups/classic"
-	"github.com/millrace/millrace/core/groups/records"
+	"github.com/millrace/millrace/core/groups/consumer"
 	"github.com/millrace/millrace/core/refusal"
 )
 
@@ -25,13 +25,14 @@ func txnOffsetCommitRoute(enlist enlister) route {
 func (c call) txnOffsetCommit(request *kmsg.TxnOffsetCommitRequest, response *kmsg.TxnOffsetCommitResponse, enlist enlister) {
 	c, cancel := c.within(0)
 	defer cancel()
-	held, image := records.Held{Producer: batch.ProducerID(request.ProducerID)}, c.Cluster.Image()
+	commit := consumer.Commit{Identity: classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, Epoch: request.Generation}
+	producer, image := batch.ProducerID(request.ProducerID), c.Cluster.Image()
 	for _, asked := range request.Topics {
 		answers := kmsg.TxnOffsetCommitResponseTopic{Topic: asked.Topic}
 		for _, p := range asked.Partitions {
 			offset, err := c.newOffset(image, image.Topics[asked.Topic], p.Partition, p.Offset, p.LeaderEpoch, p.Metadata)
 			if err == nil {
-				held.Offsets = append(held.Offsets, offset)
+				commit.Offsets = append(commit.Offsets, offset)
 			}
 			answers.Partitions = append(answers.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: refusal.Code(err)})
 		}
@@ -39,15 +40,16 @@ func (c call) txnOffsetCommit(request *kmsg.TxnOffsetCommitRequest, response *km
 			response.Topics = append(response.Topics, answers)
 		}
 	}
-	if len(held.Offsets) == 0 {
+	if len(commit.Offsets) == 0 {
 		return
 	}
+	var turn batch.Turn
 	shard, id, err := c.coordinator(request.Group)
 	if err == nil {
-		held.Turn, err = enlist(c, request.TransactionalID, held.Producer, request.ProducerEpoch, request.Group, request.Version)
+		turn, err = enlist(c, request.TransactionalID, producer, request.ProducerEpoch, request.Group, request.Version)
 	}
 	if err == nil {
-		err = shard.Hold(c.ctx, id, classic.Identity{Member: request.MemberID, Instance: request.InstanceID}, request.Generation, held)
+		err = shard.Hold(c.ctx, id, commit, producer, turn)
 	}
 	for _, answers := range response.Topics {
 		for i := range answers.Partitions {

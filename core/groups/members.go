@@ -7,40 +7,37 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/core/groups/classic"
+	"github.com/millrace/millrace/core/groups/consumer"
 	"github.com/millrace/millrace/core/groups/records"
 )
 
-// withMembers runs f on a group that a request claims to be a member of.
-func (s *Shard) withMembers(id string, f func(*classic.Group, time.Time) error) error {
-	return s.coordinate(func(now time.Time) error {
-		g := s.groups[id]
-		if g == nil {
-			return kerr.UnknownMemberID
-		}
-		return f(g, now)
-	})
-}
-
-// Join waits until the group's next generation begins, or ctx ends.
+// Join waits until the group's next generation begins, or ctx ends. An empty group
+// of the consumer protocol becomes a classic one.
 func (s *Shard) Join(ctx context.Context, id string, join classic.Join) classic.JoinResult {
 	done := make(chan classic.JoinResult, 1)
-	err := s.coordinate(func(now time.Time) (err error) {
-		g := s.groups[id]
-		fresh := g == nil
-		if fresh && join.ID != "" {
+	err := s.serve(ctx, id, func(was group, now time.Time) error {
+		var from records.Generation
+		if g, is := was.(*consumers); is && !g.Idle() {
+			done <- g.Join(join, now)
+			return nil
+		} else if is {
+			from.Since = g.Emptied()
+		}
+		g, known := was.(*classic.Group)
+		if !known && join.ID != "" {
 			return kerr.UnknownMemberID
 		}
-		if (fresh || join.ID == "") && s.Store.Full() {
+		if join.ID == "" && s.Store.Full() {
 			return kerr.GroupMaxSizeReached
 		}
-		if fresh {
-			if g, err = s.create(id, now); err != nil {
-				return err
-			}
+		if err := s.checkRoom(id); err != nil {
+			return err
 		}
-		s.active[id] = g
-		if g.Join(join, func(result classic.JoinResult) { done <- result }, now); fresh && g.Idle() {
-			s.forget(id)
+		if !known {
+			g = s.restore(id, from, now)
+		}
+		if g.Join(join, func(result classic.JoinResult) { done <- result }, now); !g.Idle() {
+			s.install(id, g)
 		}
 		return nil
 	})
@@ -54,11 +51,18 @@ func (s *Shard) Join(ctx context.Context, id string, join classic.Join) classic.
 	return result
 }
 
-// Sync waits for the leader's assignment to be durable, or for ctx to end.
+// Sync waits for the member's assignment to be durable, or for ctx to end.
 func (s *Shard) Sync(ctx context.Context, id string, sync classic.Sync) (result classic.SyncResult) {
 	done := make(chan classic.SyncResult, 1)
-	err := s.withMembers(id, func(g *classic.Group, now time.Time) error {
-		g.Sync(sync, func(result classic.SyncResult) { done <- result }, now)
+	err := s.serve(ctx, id, func(g group, now time.Time) error {
+		switch g := g.(type) {
+		case *classic.Group:
+			g.Sync(sync, func(result classic.SyncResult) { done <- result }, now)
+		case *consumers:
+			done <- g.Sync(sync, now)
+		default:
+			return kerr.UnknownMemberID
+		}
 		return nil
 	})
 	if err == nil {
@@ -70,62 +74,87 @@ func (s *Shard) Sync(ctx context.Context, id string, sync classic.Sync) (result 
 	return result
 }
 
-// Heartbeat renews a member's session.
-func (s *Shard) Heartbeat(id string, who classic.Identity, generation int32) error {
-	return s.withMembers(id, func(g *classic.Group, now time.Time) error { return g.Heartbeat(who, generation, now) })
+// Heartbeat renews a classic member's session.
+func (s *Shard) Heartbeat(ctx context.Context, id string, who classic.Identity, generation int32) error {
+	return s.serve(ctx, id, func(g group, now time.Time) error {
+		switch g := g.(type) {
+		case *classic.Group:
+			return g.Heartbeat(who, generation, now)
+		case *consumers:
+			return g.ClassicHeartbeat(who, generation, now)
+		}
+		return kerr.UnknownMemberID
+	})
 }
 
 // Leave takes members out, and returns each one's error.
-func (s *Shard) Leave(id string, leaving []classic.Identity) (errs []error, err error) {
-	err = s.coordinate(func(now time.Time) error {
-		g := s.groups[id]
+func (s *Shard) Leave(ctx context.Context, id string, leaving []classic.Identity) (errs []error, err error) {
+	err = s.serve(ctx, id, func(g group, now time.Time) error {
 		if g == nil {
 			g = classic.Restore(records.Generation{}, classic.Environment{}, now)
 		}
 		errs = g.Leave(leaving, now)
 		return nil
 	})
-	return errs, err
+	if err != nil {
+		return nil, err
+	}
+	return errs, nil
 }
 
-// Description is a group as it is now.
+// Description is a classic group as it is now.
 type Description struct {
-	ID    string
 	State classic.State
 	records.Generation
 }
 
-// Describe refuses with GROUP_ID_NOT_FOUND if there is no such group.
+// Describe refuses with GROUP_ID_NOT_FOUND unless the group is a classic one.
 func (s *Shard) Describe(id string) (described Description, err error) {
 	err = s.coordinate(func(time.Time) error {
-		g := s.groups[id]
-		if g == nil {
-			return kerr.GroupIDNotFound
+		g, is := s.groups[id].(*classic.Group)
+		if !is {
+			return notFound(id, s.groups[id])
 		}
-		described = Description{id, g.State(), g.Describe()}
+		described = Description{g.State(), g.Describe()}
 		return nil
 	})
 	return described, err
 }
 
-// List describes the groups that this replica coordinates, if it leads.
-func (s *Shard) List() (described []Description) {
+// Listed is a group of either protocol, in the terms of ListGroups.
+type Listed struct {
+	ID, Type, ProtocolType, State string
+}
+
+// List returns the groups that this replica coordinates, if it leads.
+func (s *Shard) List() (listed []Listed) {
 	_ = s.coordinate(func(time.Time) error {
 		for id, g := range s.groups {
-			described = append(described, Description{id, g.State(), g.Describe()})
+			switch g := g.(type) {
+			case *classic.Group:
+				listed = append(listed, Listed{id, "classic", g.Describe().ProtocolType, string(g.State())})
+			case *consumers:
+				listed = append(listed, Listed{id, "consumer", consumer.ProtocolType, string(g.State())})
+			}
 		}
 		return nil
 	})
-	return described
+	return listed
 }
 
 // Delete removes an empty group and its offsets.
 func (s *Shard) Delete(ctx context.Context, id string) error {
 	return s.change(ctx, func(time.Time) (records.Command, error) {
-		switch g := s.groups[id]; {
-		case g == nil:
+		empty := false
+		switch g := s.groups[id].(type) {
+		case *classic.Group:
+			empty = g.State() == classic.Empty
+		case *consumers:
+			empty = g.Idle()
+		default:
 			return records.Command{}, kerr.GroupIDNotFound
-		case g.State() != classic.Empty:
+		}
+		if !empty {
 			return records.Command{}, kerr.NonEmptyGroup
 		}
 		s.forget(id)

@@ -9,40 +9,48 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/groups/classic"
+	"github.com/millrace/millrace/core/groups/consumer"
 	"github.com/millrace/millrace/core/groups/records"
 	"github.com/millrace/millrace/core/metadata"
 )
 
-const consumerProtocol = "consumer"
-
 // Commit stores offsets, and calls done once: when they are durable, or with an
-// error. done must not block. A generation below 0 is that of a client that
-// assigns its own partitions.
-func (s *Shard) Commit(id string, who classic.Identity, generation int32, offsets []records.Offset, done func(error)) {
-	s.startChange(done, func(now time.Time) (command records.Command, err error) {
-		g, err := s.committingTo(id, generation, offsets, now)
-		if err != nil {
-			return command, err
+// error. done must not block. An epoch below 0 is that of a client that assigns
+// its own partitions.
+func (s *Shard) Commit(id string, commit consumer.Commit, done func(error)) {
+	s.startChange(done, func(now time.Time) (records.Command, error) {
+		err := s.checkCommit(id, commit, now)
+		if err == nil && !s.Store.Fits(id, commit.Offsets) {
+			err = kerr.InvalidCommitOffsetSize
 		}
-		if !s.Store.Fits(id, offsets) {
-			return command, kerr.InvalidCommitOffsetSize
-		}
-		return records.Command{Group: id, Commit: offsets}, g.CheckCommit(who, generation, now)
+		return records.Command{Group: id, Commit: commit.Offsets}, err
 	})
 }
 
-// committingTo dates offsets and returns their group, which a client that is no member may create.
-func (s *Shard) committingTo(id string, generation int32, offsets []records.Offset, now time.Time) (*classic.Group, error) {
-	for i := range offsets {
-		offsets[i].Committed = batch.Timestamp(now.UnixMilli())
+// checkCommit also dates the offsets, and creates the group of a client that is no member.
+func (s *Shard) checkCommit(id string, commit consumer.Commit, now time.Time) error {
+	for i := range commit.Offsets {
+		commit.Offsets[i].Committed = batch.Timestamp(now.UnixMilli())
 	}
-	if g := s.groups[id]; g != nil {
-		return g, nil
+	switch g := s.groups[id].(type) {
+	case *consumers:
+		return g.CheckCommit(commit)
+	case *classic.Group:
+		if commit.Transactional {
+			return g.CheckTransactionalCommit(commit.Identity, commit.Epoch)
+		}
+		return g.CheckCommit(commit.Identity, commit.Epoch, now)
 	}
-	if generation >= 0 {
-		return nil, kerr.IllegalGeneration
+	if commit.Epoch >= 0 && commit.KnowsEpochs {
+		return kerr.GroupIDNotFound
+	} else if commit.Epoch >= 0 {
+		return kerr.IllegalGeneration
 	}
-	return s.create(id, now)
+	err := s.checkRoom(id)
+	if err == nil {
+		s.install(id, s.restore(id, records.Generation{}, now))
+	}
+	return err
 }
 
 // Prompt tells whether Commit would wait for a few milliseconds at most. The
@@ -65,14 +73,20 @@ type Fetched struct {
 }
 
 // Offsets returns a group's committed offsets for the keys or, with nil, all of them.
-// It sees every commit that was acknowledged before the call.
-func (s *Shard) Offsets(ctx context.Context, id string, keys []records.Key) (map[records.Key]Fetched, error) {
+// It sees every commit that was acknowledged before the call. Only a member of the
+// consumer protocol gives its id and epoch, and any other client nil and -1.
+func (s *Shard) Offsets(ctx context.Context, id string, member *string, epoch int32, keys []records.Key) (map[records.Key]Fetched, error) {
 	// A coordinator that has been deposed and does not know it cannot commit even this.
 	if err := s.change(ctx, func(time.Time) (records.Command, error) { return records.Command{}, nil }); err != nil {
 		return nil, err
 	}
 	found, image := map[records.Key]Fetched{}, s.image()
 	return found, s.coordinate(func(time.Time) error {
+		if g, is := s.groups[id].(*consumers); is {
+			if err := g.CheckFetch(member, epoch); err != nil {
+				return err
+			}
+		}
 		s.Store.Read(func(stored map[string]*records.Group) {
 			g := stored[id]
 			if g == nil {
@@ -98,15 +112,19 @@ func (s *Shard) Offsets(ctx context.Context, id string, keys []records.Key) (map
 // subscribed to, which it returns.
 func (s *Shard) DeleteOffsets(ctx context.Context, id string, keys []records.Key) (inUse func(topic string) bool, err error) {
 	err = s.change(ctx, func(time.Time) (records.Command, error) {
-		command, g := records.Command{Group: id}, s.groups[id]
-		if g == nil {
+		command := records.Command{Group: id}
+		switch g := s.groups[id].(type) {
+		case *consumers:
+			inUse = g.Subscribed()
+		case *classic.Group:
+			generation := g.Describe()
+			if len(generation.Members) > 0 && generation.ProtocolType != consumer.ProtocolType {
+				return command, kerr.NonEmptyGroup
+			}
+			inUse = subscriptions(generation)
+		default:
 			return command, kerr.GroupIDNotFound
 		}
-		generation := g.Describe()
-		if len(generation.Members) > 0 && generation.ProtocolType != consumerProtocol {
-			return command, kerr.NonEmptyGroup
-		}
-		inUse = subscriptions(generation)
 		for _, key := range keys {
 			if !inUse(key.Topic) {
 				command.Remove = append(command.Remove, key)
@@ -129,73 +147,10 @@ func subscriptions(generation records.Generation) func(topic string) bool {
 			for count := reader.ArrayLen(); count > 0 && reader.Ok(); count-- {
 				topics[reader.String()] = true
 			}
-			if !reader.Ok() || generation.ProtocolType != consumerProtocol {
+			if !reader.Ok() || generation.ProtocolType != consumer.ProtocolType {
 				return func(string) bool { return true }
 			}
 		}
 	}
 	return func(topic string) bool { return topics[topic] }
-}
-
-// expire removes old offsets, those of deleted topics, and groups that are left with nothing.
-func (s *Shard) expire(now time.Time) {
-	var commands []records.Command
-	image := s.image()
-	s.Store.Read(func(stored map[string]*records.Group) {
-		for id, g := range s.groups {
-			command, kept := records.Command{Group: id}, 0
-			if stored[id] != nil {
-				isExpired := s.expiry(g, now)
-				for _, offset := range stored[id].Offsets {
-					if (void(offset, image) || isExpired(offset)) && !stored[id].Holds(offset.Key) {
-						command.Expire = append(command.Expire, offset)
-					} else {
-						kept++
-					}
-				}
-			}
-			if command.DeleteIfBare = kept == 0 && g.Idle(); command.DeleteIfBare || len(command.Expire) > 0 {
-				commands = append(commands, command)
-			}
-		}
-	})
-	for _, command := range commands {
-		s.submit(command, func(err error) {
-			if err == nil && command.DeleteIfBare {
-				go s.forgetIfGone(command.Group)
-			}
-		})
-	}
-}
-
-// forgetIfGone keeps a group that a member or a commit reached meanwhile.
-func (s *Shard) forgetIfGone(id string) {
-	_ = s.coordinate(func(time.Time) error {
-		s.Store.Read(func(stored map[string]*records.Group) {
-			if g := s.groups[id]; g != nil && g.Idle() && stored[id] == nil {
-				s.forget(id)
-			}
-		})
-		return nil
-	})
-}
-
-// expiry follows Kafka: offsets that members use are kept, a group that has lost
-// its members keeps its offsets for the retention time from then, and any other
-// offset is kept that long from its commit.
-func (s *Shard) expiry(g *classic.Group, now time.Time) func(records.Offset) bool {
-	generation, millis := g.Describe(), batch.Timestamp(now.UnixMilli())
-	inUse := subscriptions(generation)
-	return func(offset records.Offset) bool {
-		from := offset.Committed
-		switch {
-		case inUse(offset.Topic) || g.State() != classic.Empty && g.State() != classic.Stable:
-			return false
-		case offset.Expires != 0:
-			return millis >= offset.Expires
-		case g.State() == classic.Empty:
-			from = max(from, generation.Since)
-		}
-		return int64(millis-from) >= s.settings.OffsetsRetention.Milliseconds()
-	}
 }

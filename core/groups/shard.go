@@ -1,9 +1,9 @@
 // Package groups coordinates consumer groups. They are shared out among a fixed
 // number of Raft groups, and the leader of each is their coordinator.
 //
-// Who is in a group right now lives in the coordinator's memory. Completed
-// generations and offsets are commands in the Raft group, and a client hears of
-// either only once it is durable.
+// A group follows one of two protocols, each a state machine in its own package,
+// and runs in the coordinator's memory. Assignments and offsets are commands in
+// the Raft group, and a client hears of either only once it is durable.
 //
 // It is internal to Millrace and not offered as API.
 package groups
@@ -22,6 +22,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/groups/classic"
+	"github.com/millrace/millrace/core/groups/consumer"
 	"github.com/millrace/millrace/core/groups/records"
 	"github.com/millrace/millrace/core/metadata"
 	"github.com/millrace/millrace/core/refusal"
@@ -58,9 +59,19 @@ type Shard struct {
 	// has commands in the order in which they were found valid.
 	mu sync.Mutex
 	// groups is nil unless this replica leads, in epoch. active is those that can time out.
-	groups, active map[string]*classic.Group
+	groups, active map[string]group
 	epoch          batch.Epoch
 	swept          time.Time
+	// catalog is the topics of catalogued.
+	catalog    *consumer.Catalog
+	catalogued *metadata.Image
+}
+
+// group is a *classic.Group or a *consumers.
+type group interface {
+	Leave(leaving []classic.Identity, now time.Time) []error
+	Tick(now time.Time)
+	Idle() bool
 }
 
 // NewShard returns a shard whose Store can be restored. Start comes next.
@@ -100,7 +111,9 @@ func (s *Shard) coordinate(f func(now time.Time) error) error {
 	now := time.Now()
 	if s.groups != nil && (!leading || epoch != s.epoch) {
 		for _, g := range s.active {
-			g.Abandon(kerr.NotCoordinator)
+			if g, is := g.(*classic.Group); is {
+				g.Abandon(kerr.NotCoordinator)
+			}
 		}
 		s.groups, s.active = nil, nil
 	}
@@ -108,16 +121,21 @@ func (s *Shard) coordinate(f func(now time.Time) error) error {
 		return kerr.NotCoordinator
 	}
 	if s.groups == nil {
-		s.groups, s.active, s.epoch, s.swept = map[string]*classic.Group{}, map[string]*classic.Group{}, epoch, now
+		s.groups, s.active, s.epoch, s.swept = map[string]group{}, map[string]group{}, epoch, now
 		s.Store.Read(func(stored map[string]*records.Group) {
 			for id, g := range stored {
-				s.restore(id, g.Generation, now)
+				if g.Roster != nil {
+					s.install(id, &consumers{Group: consumer.Restore(g.Roster, s.environment(id), now)})
+				} else {
+					s.install(id, s.restore(id, g.Generation, now))
+				}
 			}
 		})
 	}
 	return f(now)
 }
 
+// restore returns a classic group, for the caller to install.
 func (s *Shard) restore(id string, generation records.Generation, now time.Time) *classic.Group {
 	var g *classic.Group
 	g = classic.Restore(generation, classic.Environment{
@@ -135,9 +153,10 @@ func (s *Shard) restore(id string, generation records.Generation, now time.Time)
 			})
 		},
 	}, now)
-	s.groups[id], s.active[id] = g, g
 	return g
 }
+
+func (s *Shard) install(id string, g group) { s.groups[id], s.active[id] = g, g }
 
 // newID looks like the UUID that ends Kafka's member ids.
 func newID() string {
@@ -146,11 +165,12 @@ func newID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }
 
-func (s *Shard) create(id string, now time.Time) (*classic.Group, error) {
-	if len(s.groups) >= maxGroups {
-		return nil, refusal.New(kerr.PolicyViolation, "this coordinator already has the most groups that it can, %d", maxGroups)
+// checkRoom refuses to install a group that would be one too many.
+func (s *Shard) checkRoom(id string) error {
+	if s.groups[id] == nil && len(s.groups) >= maxGroups {
+		return refusal.New(kerr.PolicyViolation, "this coordinator already has the most groups that it can, %d", maxGroups)
 	}
-	return s.restore(id, records.Generation{}, now), nil
+	return nil
 }
 
 func (s *Shard) forget(id string) {
@@ -162,6 +182,9 @@ func (s *Shard) tick(now time.Time) error {
 	for id, g := range s.active {
 		if g.Tick(now); g.Idle() {
 			delete(s.active, id)
+		}
+		if g, is := g.(*consumers); is {
+			s.save(id, g, now, nil)
 		}
 	}
 	if now.Sub(s.swept) >= s.settings.OffsetsCheckInterval {

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace/millrace/core/batch"
-	"github.com/millrace/millrace/core/groups/classic"
+	"github.com/millrace/millrace/core/groups/consumer"
 	"github.com/millrace/millrace/core/groups/records"
 )
 
@@ -18,19 +18,17 @@ const endMemory = 10 * time.Minute
 
 // Hold stores offsets that count once their transaction commits. The caller has
 // verified, since ctx began, that the transaction is open and includes this shard.
-func (s *Shard) Hold(ctx context.Context, id string, who classic.Identity, generation int32, held records.Held) error {
-	return s.change(ctx, func(now time.Time) (command records.Command, err error) {
+func (s *Shard) Hold(ctx context.Context, id string, commit consumer.Commit, producer batch.ProducerID, turn batch.Turn) error {
+	commit.Transactional = true
+	return s.change(ctx, func(now time.Time) (records.Command, error) {
 		if ctx.Err() != nil {
-			return command, kerr.CoordinatorNotAvailable
+			return records.Command{}, kerr.CoordinatorNotAvailable
 		}
-		g, err := s.committingTo(id, generation, held.Offsets, now)
-		if err != nil {
-			return command, err
+		err := s.checkCommit(id, commit, now)
+		if err == nil && !s.Store.FitsHeld(id, commit.Offsets) {
+			err = kerr.InvalidCommitOffsetSize
 		}
-		if !s.Store.FitsHeld(id, held.Offsets) {
-			return command, kerr.InvalidCommitOffsetSize
-		}
-		return records.Command{Group: id, Hold: []records.Held{held}}, g.CheckTransactionalCommit(who, generation)
+		return records.Command{Group: id, Hold: []records.Held{{Producer: producer, Turn: turn, Offsets: commit.Offsets}}}, err
 	})
 }
 

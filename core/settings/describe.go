@@ -11,13 +11,14 @@ import (
 // Source is where a setting's value came from.
 type Source int8
 
-// The sources, from the weakest. The last three can change while brokers run.
+// The sources, from the weakest. The last four can change while brokers run.
 const (
 	FromDefault Source = iota
 	FromStart
 	FromCluster
 	FromBroker
 	FromTopic
+	FromGroup
 )
 
 // Type is a setting's type as clients are told it.

@@ -13,9 +13,10 @@ type Groups struct {
 	MinSessionMillis, MaxSessionMillis                    int32
 	MaxGroupSize, MaxOffsetMetadata                       int
 	OffsetsRetention, OffsetsCheckInterval, CommitTimeout time.Duration
+	Consumer                                              ConsumerGroups
 }
 
-var groupSettings = []setting[Broker]{
+var groupSettings = append([]setting[Broker]{
 	{"group.initial.rebalance.delay.ms", "3000", millis(0, func(b *Broker) *time.Duration { return &b.InitialRebalanceDelay })},
 	{"group.max.session.timeout.ms", "1800000", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.MaxSessionMillis })},
 	{"group.max.size", "10000", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxGroupSize })},
@@ -26,4 +27,4 @@ var groupSettings = []setting[Broker]{
 	{"offsets.retention.minutes", "10080", period(time.Minute, 1, func(b *Broker) *time.Duration { return &b.OffsetsRetention })},
 	{"offsets.topic.num.partitions", "6", number(1, 1000, func(b *Broker) *int { return &b.GroupShards })},
 	{"offsets.topic.replication.factor", "3", number(1, math.MaxInt16, func(b *Broker) *int { return &b.GroupReplicas })},
-}
+}, consumerSettings...)

@@ -39,12 +39,15 @@ var exercises = map[kmsg.Key]struct {
 	kmsg.SyncGroup:       {0, 5, exerciseSyncGroup},
 	kmsg.Heartbeat:       {0, 4, exerciseHeartbeat},
 	kmsg.LeaveGroup:      {0, 5, exerciseLeaveGroup},
-	kmsg.OffsetCommit:    {2, 8, exerciseOffsets},
-	kmsg.OffsetFetch:     {1, 8, exerciseOffsets},
+	kmsg.OffsetCommit:    {2, 9, exerciseOffsets},
+	kmsg.OffsetFetch:     {1, 9, exerciseOffsets},
 	kmsg.ListGroups:      {0, 4, exerciseListGroups},
 	kmsg.DescribeGroups:  {0, 5, exerciseDescribeGroups},
 	kmsg.DeleteGroups:    {0, 2, exerciseDeleteGroups},
 	kmsg.OffsetDelete:    {0, 0, exerciseOffsetDelete},
+
+	kmsg.ConsumerGroupHeartbeat: {0, 1, exerciseConsumerHeartbeat},
+	kmsg.ConsumerGroupDescribe:  {0, 1, exerciseConsumerDescribe},
 
 	kmsg.DescribeConfigs:         {1, 4, exerciseDescribeConfigs},
 	kmsg.AlterConfigs:            {0, 2, exerciseAlterConfigs},

@@ -94,6 +94,9 @@ func Restore(stored records.Generation, environment Environment, now time.Time) 
 		g.add(m).renew(now)
 		g.state = Stable
 	}
+	if stored.Unbalanced {
+		g.prepare(now)
+	}
 	return g
 }
 

@@ -23,7 +23,7 @@ func ForGuest(command []byte) []byte { return append([]byte{guestFormat}, comman
 
 // Encode returns the command as Apply takes it.
 func (c *Command) Encode() []byte {
-	if c.Generation != nil || len(c.Hold)+len(c.Remove)+len(c.Expire) > 0 || c.Delete || c.DeleteIfBare || c.End != nil || c.ForgetEndsBefore != 0 {
+	if c.Generation != nil || c.Roster != nil || len(c.Hold)+len(c.Remove)+len(c.Expire) > 0 || c.Delete || c.DeleteIfBare || c.End != nil || c.ForgetEndsBefore != 0 {
 		encoded, _ := json.Marshal(c)
 		return encoded
 	}

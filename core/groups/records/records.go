@@ -1,5 +1,5 @@
 // Package records is the durable state of a share of the consumer groups: their
-// last generations and their committed offsets. It changes only by applying
+// members and their committed offsets. It changes only by applying
 // commands, and does no I/O. Its encodings are part of the data format.
 //
 // It is internal to Millrace and not offered as API.
@@ -23,6 +23,8 @@ type Generation struct {
 	Leader       string          `json:"leader,omitempty"`
 	Members      []Member        `json:"members,omitempty"`
 	Since        batch.Timestamp `json:"since"`
+	// Unbalanced is set if the members' assignments may leave partitions out, so that it needs a rebalance.
+	Unbalanced bool `json:"unbalanced,omitempty"`
 }
 
 // Member is one member of a generation.
@@ -70,6 +72,7 @@ type Offset struct {
 type Command struct {
 	Group      string      `json:"group"`
 	Generation *Generation `json:"generation,omitempty"`
+	Roster     *Roster     `json:"roster,omitempty"`
 	Commit     []Offset    `json:"commit,omitempty"`
 	// Hold keeps offsets back until their transaction ends.
 	Hold []Held `json:"hold,omitempty"`
@@ -88,7 +91,9 @@ type Command struct {
 
 // Group is all that is stored of one group.
 type Group struct {
+	// Roster is nil for a classic group, and Generation is zero for any other.
 	Generation Generation
+	Roster     *Roster
 	Offsets    map[Key]Offset
 	held       map[batch.ProducerID]*holding
 }
@@ -149,7 +154,7 @@ func (s *Store) apply(command *Command) {
 		s.forgetEnds(command.ForgetEndsBefore)
 	}
 	g := s.groups[command.Group]
-	if g == nil && command.Generation == nil && len(command.Commit)+len(command.Hold) == 0 {
+	if g == nil && command.Generation == nil && command.Roster == nil && len(command.Commit)+len(command.Hold) == 0 {
 		return
 	}
 	if s.groups == nil {
@@ -161,8 +166,10 @@ func (s *Store) apply(command *Command) {
 		s.bytes += g.Generation.size(command.Group)
 	}
 	if command.Generation != nil {
-		s.bytes += command.Generation.size(command.Group) - g.Generation.size(command.Group)
-		g.Generation = *command.Generation
+		s.setGeneration(command.Group, *command.Generation)
+	}
+	if command.Roster != nil {
+		s.changeRoster(command.Group, command.Roster)
 	}
 	for _, offset := range command.Commit {
 		s.put(g.Offsets, offset)
@@ -188,6 +195,7 @@ func (s *Store) apply(command *Command) {
 		for producer := range g.held {
 			s.release(command.Group, producer)
 		}
+		s.setGeneration(command.Group, Generation{})
 		s.bytes -= g.Generation.size(command.Group)
 		delete(s.groups, command.Group)
 	}

@@ -12,7 +12,7 @@ func TestCommandsAndSnapshotsKeepEveryField(t *testing.T) {
 	old := Offset{Key{"t", 1}, ident.UUID{7}, 3, 1 << 40, -1, "näme", 1_700_000_000_000, 5, 0}
 	renewed, other := old, old
 	renewed.Offset, other.Partition = old.Offset+1, 2
-	generation := Generation{4, "consumer", "range", "m", []Member{{"m", new("i"), "c", "/h", 1, 2, []Protocol{{"range", []byte{0xff}}}, []byte{0xfe}}}, 9}
+	generation := Generation{4, "consumer", "range", "m", []Member{{"m", new("i"), "c", "/h", 1, 2, []Protocol{{"range", []byte{0xff}}}, []byte{0xfe}}}, 9, true}
 	var store, restored Store
 	for _, command := range []Command{
 		{Group: "g", Commit: []Offset{old, other}},

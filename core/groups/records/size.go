@@ -14,6 +14,8 @@ const (
 	overhead = 128
 	// endSize is the same for the end of a transaction.
 	endSize = 160
+	// partitionSize is the same for a partition in a member's Progress.
+	partitionSize = 40
 )
 
 // textSize is the most that JSON can make of a text.
@@ -37,6 +39,27 @@ func (g *Generation) size(group string) int {
 		}
 	}
 	return size
+}
+
+// Size is about what a member's profile takes in a snapshot.
+func (p *Profile) Size(member string) int {
+	size := 2*overhead + textSize(member) + textSize(p.ClientID) + textSize(p.Pattern)
+	for _, text := range [...]*string{p.Instance, p.Rack} {
+		if text != nil {
+			size += textSize(*text)
+		}
+	}
+	for _, topic := range p.Topics {
+		size += textSize(topic) + len(`"",`)
+	}
+	for _, protocol := range p.Protocols {
+		size += overhead + textSize(protocol.Name) + len(protocol.Metadata)*4/3
+	}
+	return size
+}
+
+func (c *Consumer) size(member string) int {
+	return c.Profile.Size(member) + partitionSize*(len(c.Progress.Assigned)+len(c.Progress.Revoking)+len(c.Progress.Target))
 }
 
 // FitsHeld tells whether offsets can be held for a transaction. A little room is kept

@@ -35,7 +35,7 @@ func (s *Store) ownSnapshot() []byte {
 		commands = append(commands, Command{End: &end})
 	}
 	for id, g := range s.groups {
-		command := Command{Group: id, Generation: &g.Generation, Commit: slices.Collect(maps.Values(g.Offsets))}
+		command := Command{Group: id, Generation: &g.Generation, Roster: g.Roster, Commit: slices.Collect(maps.Values(g.Offsets))}
 		for producer, h := range g.held {
 			command.Hold = append(command.Hold, Held{producer, h.turn, slices.Collect(maps.Values(h.offsets))})
 		}
