@@ -134,5 +134,3 @@ type peerHandler struct{ *cluster.Cluster }
 func (h peerHandler) Admit(theirs peer.Identity) error {
 	return h.Cluster.Admit(theirs.Broker, theirs.Member)
 }
-
-func (h peerHandler) Hear(from ident.Broker, notice []byte) { h.Leaders.Hear(from, notice) }

@@ -9,6 +9,14 @@ import (
 
 var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9\-.]*[a-zA-Z0-9])?$`)
 
+// features are those by which clients choose a protocol. Their levels are fixed.
+var features = []struct {
+	name  string
+	level int16
+}{
+	{"transaction.version", 2},
+}
+
 // Advertised lists the requests and versions that are served.
 func Advertised() []kmsg.ApiVersionsResponseApiKey {
 	keys := make([]kmsg.ApiVersionsResponseApiKey, len(routes))
@@ -23,7 +31,14 @@ func (call) apiVersions(request *kmsg.ApiVersionsRequest, response *kmsg.ApiVers
 		response.ErrorCode = kerr.InvalidRequest.Code
 		return
 	}
-	response.ApiKeys = Advertised()
+	response.ApiKeys, response.FinalizedFeaturesEpoch = Advertised(), 0
+	for _, f := range features {
+		// Clients that ask with an older version cannot read a range that starts at 0.
+		if request.Version >= 4 {
+			response.SupportedFeatures = append(response.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.name, MaxVersion: f.level})
+		}
+		response.FinalizedFeatures = append(response.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.level, MaxVersionLevel: f.level})
+	}
 }
 
 // unsupportedAPIVersions tells a newer client, in the layout of version 0, which

@@ -13,7 +13,9 @@ import (
 	"github.com/millrace/millrace/core/ident"
 	"github.com/millrace/millrace/core/metadata"
 	"github.com/millrace/millrace/core/partition"
+	"github.com/millrace/millrace/core/partition/aborted"
 	"github.com/millrace/millrace/core/refusal"
+	"github.com/millrace/millrace/core/segmentlog"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -35,9 +37,11 @@ type fetched struct {
 	// source is nil if there is nothing to read.
 	source *partition.Partition
 
-	err      error
-	view     partition.View
-	records  disk.Range
+	err     error
+	view    partition.View
+	records disk.Range
+	// aborted is the aborted transactions among the records, under read_committed.
+	aborted  []aborted.Transaction
 	diverged kmsg.FetchResponseTopicPartitionDivergingEpoch
 	// behind is set if more could be read at once than this response holds.
 	behind bool
@@ -79,17 +83,20 @@ func (c call) locate(partitions []wanted, version int16) []*fetched {
 	return located
 }
 
-// marks returns the high watermark and the log's start, as the client is told them.
-func (f *fetched) marks() (highWatermark, start batch.Offset) {
+// marks is what a client is told of where a partition's records are.
+type marks struct{ highWatermark, lastStable, start batch.Offset }
+
+var noMarks = marks{batch.NoOffset, batch.NoOffset, batch.NoOffset}
+
+func (f *fetched) marks() marks {
 	if f.err != nil {
-		return batch.NoOffset, batch.NoOffset
+		return noMarks
 	}
-	return f.view.HighWatermark(), f.view.Start
+	return marks{f.view.HighWatermark(), f.view.LastStable(), f.view.Start}
 }
 
 func (f *fetched) unchanged() bool {
-	highWatermark, start := f.marks()
-	return f.err == nil && f.records.Length == 0 && f.diverged.Epoch < 0 && highWatermark == f.highWatermark && start == f.start
+	return f.err == nil && f.records.Length == 0 && f.diverged.Epoch < 0 && f.marks() == f.told
 }
 
 // poll reads the partitions, again and again, until they have the bytes that the
@@ -123,16 +130,16 @@ func (c call) read(request *kmsg.FetchRequest, partitions []*fetched) (enough bo
 	limit, total := min(int64(request.MaxBytes), c.Settings.MaxFetchBytes), int64(0)
 	for _, f := range partitions {
 		// The first batch goes whole, so that no batch is too large to be consumed.
-		f.read(min(int64(f.asked.PartitionMaxBytes), limit-total), total == 0)
+		f.read(min(int64(f.asked.PartitionMaxBytes), limit-total), total == 0, request.IsolationLevel == readCommitted)
 		total += f.records.Length
 		enough = enough || f.err != nil || f.diverged.Epoch >= 0 || f.behind
 	}
 	return enough || len(partitions) == 0 || total >= int64(request.MinBytes)
 }
 
-func (f *fetched) read(maxBytes int64, atLeastOne bool) {
+func (f *fetched) read(maxBytes int64, atLeastOne, committed bool) {
 	f.records.Release()
-	f.records, f.behind = disk.Range{}, false
+	f.records, f.aborted, f.behind = disk.Range{}, nil, false
 	f.diverged.Default()
 	if f.source == nil {
 		return
@@ -151,8 +158,15 @@ func (f *fetched) read(maxBytes int64, atLeastOne bool) {
 			return
 		}
 	}
-	run, err := f.view.Read(offset, maxBytes, atLeastOne)
-	f.records, f.err, f.behind = run.Range, err, run.Length > 0 && run.To.Offset < f.view.HighWatermark()
+	var run segmentlog.Run
+	end := f.view.HighWatermark()
+	if committed {
+		end = f.view.LastStable()
+		run, f.aborted, f.err = f.view.ReadCommitted(offset, maxBytes, atLeastOne)
+	} else {
+		run, f.err = f.view.Read(offset, maxBytes, atLeastOne)
+	}
+	f.records, f.behind = run.Range, run.Length > 0 && run.To.Offset < end
 }
 
 // describeFetched fills in the response, with one entry for each topic, and
@@ -171,9 +185,12 @@ func (c call) describeFetched(request *kmsg.FetchRequest, response *kmsg.FetchRe
 		p.Partition, p.ErrorCode, p.HighWatermark, p.DivergingEpoch = f.asked.Partition, refusal.Code(f.err), int64(batch.NoOffset), f.diverged
 		switch {
 		case f.err == nil:
-			p.HighWatermark, p.LastStableOffset, p.LogStartOffset = int64(f.view.HighWatermark()), int64(f.view.HighWatermark()), int64(f.view.Start)
+			p.HighWatermark, p.LastStableOffset, p.LogStartOffset = int64(f.view.HighWatermark()), int64(f.view.LastStable()), int64(f.view.Start)
 			if request.IsolationLevel == readCommitted {
-				p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+				p.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(f.aborted))
+			}
+			for i, t := range f.aborted {
+				p.AbortedTransactions[i].ProducerID, p.AbortedTransactions[i].FirstOffset = int64(t.Producer), int64(t.First)
 			}
 		case f.assignment == nil:
 			p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}

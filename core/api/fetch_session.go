@@ -9,8 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/millrace/millrace/core/batch"
 )
 
 const (
@@ -26,8 +24,8 @@ const (
 // wanted is a partition that a client fetches, and what it was last told of it.
 type wanted struct {
 	fetchKey
-	asked                kmsg.FetchRequestTopicPartition
-	highWatermark, start batch.Offset
+	asked kmsg.FetchRequestTopicPartition
+	told  marks
 	// existed is set once the session has found the topic, whose id is then not unknown.
 	existed bool
 }
@@ -103,7 +101,7 @@ func merge(known []wanted, request *kmsg.FetchRequest) []wanted {
 			if place, has := places[key]; has {
 				partitions[place].asked = p
 			} else {
-				places[key], partitions = len(partitions), append(partitions, wanted{key, p, batch.NoOffset, batch.NoOffset, false})
+				places[key], partitions = len(partitions), append(partitions, wanted{key, p, noMarks, false})
 			}
 		}
 	}
@@ -168,7 +166,7 @@ func (s *fetchSessions) remember(session fetchSession, partitions []*fetched, ro
 		for _, f := range partitions {
 			if (rotate && f.records.Length > 0) == withRecords {
 				w := f.wanted
-				w.highWatermark, w.start = f.marks()
+				w.told = f.marks()
 				told = append(told, w)
 			}
 		}

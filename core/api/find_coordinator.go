@@ -8,12 +8,13 @@ import (
 	"github.com/millrace/millrace/core/refusal"
 )
 
-const groupCoordinator = 0
+// The kinds of key. Both are shared out among the same coordination groups.
+const groupKey, transactionKey = 0, 1
 
 func (c call) findCoordinator(request *kmsg.FindCoordinatorRequest, response *kmsg.FindCoordinatorResponse) {
 	c, cancel := c.within(0)
 	defer cancel()
-	if request.CoordinatorType == groupCoordinator {
+	if request.CoordinatorType == groupKey || request.CoordinatorType == transactionKey {
 		c.ensureShards()
 	}
 	if request.Version < 4 {
@@ -33,8 +34,8 @@ func (c call) locateCoordinator(kind int8, key string) kmsg.FindCoordinatorRespo
 		leader = c.Cluster.Leaders.Of(assignment.Group).Leader
 	}
 	switch broker, known := c.Cluster.Image().Brokers[leader]; {
-	case kind != groupCoordinator:
-		err := refusal.New(kerr.InvalidRequest, "this broker coordinates consumer groups, and no transactions or share groups")
+	case kind != groupKey && kind != transactionKey:
+		err := refusal.New(kerr.InvalidRequest, "this broker coordinates consumer groups and transactions, and no share groups")
 		found.ErrorCode, found.ErrorMessage = refusal.Code(err), refusal.Message(err)
 	case !known:
 		found.ErrorCode = kerr.CoordinatorNotAvailable.Code

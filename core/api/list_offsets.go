@@ -41,7 +41,7 @@ func (c call) listOffsets(request *kmsg.ListOffsetsRequest, response *kmsg.ListO
 		for _, p := range topic.Partitions {
 			found, err := segmentlog.NotFound, error(kerr.InvalidRequest)
 			if asks[topicPartition{topic.Topic, p.Partition}] == 1 {
-				found, err = c.findOffset(image.Topics[topic.Topic], p, request.Version)
+				found, err = c.findOffset(image.Topics[topic.Topic], p, request)
 			}
 			answers.put(topic.Topic, p.Partition, kmsg.ListOffsetsResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: refusal.Code(err),
@@ -54,8 +54,8 @@ func (c call) listOffsets(request *kmsg.ListOffsetsRequest, response *kmsg.ListO
 	}
 }
 
-func (c call) findOffset(topic *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, version int16) (segmentlog.Found, error) {
-	found := segmentlog.NotFound
+func (c call) findOffset(topic *metadata.Topic, asked kmsg.ListOffsetsRequestTopicPartition, request *kmsg.ListOffsetsRequest) (segmentlog.Found, error) {
+	found, version := segmentlog.NotFound, request.Version
 	if asked.Timestamp < earliestLocalOffset || asked.Timestamp == earliestLocalOffset && version < 8 || asked.Timestamp == maxTimestamp && version < 7 {
 		return found, kerr.UnsupportedVersion
 	}
@@ -74,17 +74,26 @@ func (c call) findOffset(topic *metadata.Topic, asked kmsg.ListOffsetsRequestTop
 	if err == nil && asked.Timestamp != earliestOffset && view.HighWatermark() < view.Appended {
 		view, err = p.CaughtUpView(c.ctx, epoch)
 	}
+	end := view.HighWatermark()
+	if request.IsolationLevel == readCommitted {
+		end = view.LastStable()
+	}
 	switch {
 	case err != nil:
 		return found, err
 	case asked.Timestamp == latestOffset:
-		found.Offset, found.Epoch = view.HighWatermark(), view.Epoch
+		found.Offset, found.Epoch = end, view.Epoch
+		return found, nil
 	case asked.Timestamp == maxTimestamp:
-		return view.FindLatestTime()
+		found, err = view.FindLatestTime()
 	case asked.Timestamp < 0:
 		found.Offset, found.Epoch = view.Start, view.EpochAt(view.Start)
+		return found, nil
 	default:
-		return view.FindTime(batch.Timestamp(asked.Timestamp))
+		found, err = view.FindTime(batch.Timestamp(asked.Timestamp))
 	}
-	return found, nil
+	if found.Offset >= end {
+		found = segmentlog.NotFound
+	}
+	return found, err
 }

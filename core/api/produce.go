@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/core/metadata"
 	"github.com/millrace/millrace/core/partition"
 	"github.com/millrace/millrace/core/refusal"
+	"github.com/millrace/millrace/core/transactions"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -44,16 +45,16 @@ type production struct {
 	oneAppend [1]partition.Append
 }
 
-// tryProduce takes the requests that need no decompression.
+// tryProduce takes the requests that need no decompression, and no word from a coordinator.
 func (c call) tryProduce(e wire.Exchange, head header) bool {
 	if len(e.Frame()) > maxOnLoop {
 		return false
 	}
 	p, err := newProduction(c, e, head)
-	if err != nil || slices.ContainsFunc(p.batches, func(b producedBatch) bool { return batch.IsCompressed(b.records) }) {
+	if err != nil || slices.ContainsFunc(p.batches, func(b producedBatch) bool { return batch.IsCompressed(b.records) }) || p.needsCoordinator() {
 		return false
 	}
-	p.start()
+	p.start(false)
 	return true
 }
 
@@ -61,7 +62,7 @@ func (c call) produce(e wire.Exchange, head header) {
 	if p, err := newProduction(c, e, head); err != nil {
 		refuse(e, err)
 	} else {
-		p.start()
+		p.start(true)
 	}
 }
 
@@ -71,7 +72,7 @@ func newProduction(c call, e wire.Exchange, head header) (*production, error) {
 	return p, p.decode(e.Frame(), head.version)
 }
 
-func (p *production) start() {
+func (p *production) start(mayWait bool) {
 	if p.appends = p.oneAppend[:]; len(p.batches) != 1 {
 		p.appends = make([]partition.Append, len(p.batches))
 	}
@@ -80,23 +81,36 @@ func (p *production) start() {
 	p.image = p.call.Cluster.Image()
 	now, next, expandable := time.Now(), 0, maxExpandedPerRequest
 	deadline := now.Add(min(time.Duration(p.timeoutMillis)*time.Millisecond, maxTimeout))
+	var inTransaction []transactional
 	for _, topic := range p.topics {
 		for range topic.batches {
-			a := &p.appends[next]
+			a, index := &p.appends[next], p.batches[next].partition
 			var target *partition.Partition
 			if target, a.Batch, a.Err = p.accept(topic.name, p.batches[next], now, &expandable); a.Err == nil {
 				a.AcksAll, a.Deadline, a.Client = p.acks == -1, deadline, p
-				p.unconsumed.Add(1)
-				p.unanswered.Add(1)
-				target.Append(a)
+				if a.Batch.Transactional() {
+					place := transactions.Partition{Group: p.image.Topics[topic.name].Partition(index).Group, Topic: topic.name, Index: index}
+					inTransaction = append(inTransaction, transactional{a, target, place})
+				} else {
+					p.append(target, a)
+				}
 			} else if !isOneBatch(p.batches[next].records) {
 				p.misframed = append(p.misframed, next)
 			}
 			next++
 		}
 	}
+	if len(inTransaction) > 0 {
+		p.appendTransactional(inTransaction, mayWait)
+	}
 	p.Consumed()
 	p.Answered()
+}
+
+func (p *production) append(target *partition.Partition, a *partition.Append) {
+	p.unconsumed.Add(1)
+	p.unanswered.Add(1)
+	target.Append(a)
 }
 
 func (p *production) accept(topic string, produced producedBatch, now time.Time, expandable *int) (*partition.Partition, batch.Batch, error) {

@@ -21,9 +21,11 @@ var errMalformedProduce = errors.New("its Produce request is malformed")
 // produceRequest is decoded by hand, because a frame of this size must not
 // allocate by what it declares. Its slices alias the frame.
 type produceRequest struct {
-	acks          int16
-	timeoutMillis int32
-	topics        []producedTopic
+	// transactionalID is nil for null.
+	transactionalID []byte
+	acks            int16
+	timeoutMillis   int32
+	topics          []producedTopic
 	// batches holds the topics' partitions, one topic after another.
 	batches []producedBatch
 }
@@ -66,7 +68,9 @@ func (r *produceRequest) decode(frame []byte, version int16) error {
 		return fmt.Errorf("it sent Produce version %d, whose record format is not served", version)
 	}
 	f := fields{bodyOf(frame, version >= flexibleProduce), version >= flexibleProduce}
-	f.Span(max(f.length(false), 0)) // The transactional id.
+	if size := f.length(false); size >= 0 {
+		r.transactionalID = f.Span(size)
+	}
 	r.acks, r.timeoutMillis = f.Int16(), f.Int32()
 	for topics := f.length(true); topics > 0 && f.Ok(); topics-- {
 		size := f.length(false)

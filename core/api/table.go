@@ -36,16 +36,15 @@ var routes []route
 func init() {
 	routes = []route{
 		// librdkafka stops compressing unless Produce is advertised from version 0.
-		{kmsg.Produce, 0, 11, math.MaxInt32, call.produce},
+		{kmsg.Produce, 0, 12, math.MaxInt32, call.produce},
 		{kmsg.Fetch, 4, 16, listRequest, call.fetch},
 		{kmsg.ListOffsets, 1, 8, listRequest, answer(call.listOffsets)},
 		{kmsg.Metadata, 0, 12, listRequest, answer(call.metadata)},
-		{kmsg.FindCoordinator, 0, 4, listRequest, answer(call.findCoordinator)},
+		{kmsg.FindCoordinator, 0, 5, listRequest, answer(call.findCoordinator)},
 		{kmsg.ApiVersions, 0, 4, smallRequest, answer(call.apiVersions)},
 		{kmsg.CreateTopics, 2, 7, listRequest, answer(call.createTopics)},
 		{kmsg.DeleteTopics, 1, 6, listRequest, answer(call.deleteTopics)},
 		{kmsg.DeleteRecords, 0, 2, listRequest, answer(call.deleteRecords)},
-		{kmsg.InitProducerID, 0, 4, smallRequest, answer(call.initProducerID)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, listRequest, answer(call.offsetForLeaderEpoch)},
 		{kmsg.DescribeConfigs, 1, 4, listRequest, answer(call.describeConfigs)},
 		{kmsg.AlterConfigs, 0, 2, listRequest, answer(call.alterConfigs)},
@@ -58,7 +57,7 @@ func init() {
 		{kmsg.DescribeCluster, 0, 2, smallRequest, answer(call.describeCluster)},
 		{kmsg.UnregisterBroker, 0, 0, smallRequest, answer(call.unregisterBroker)},
 	}
-	routes = append(routes, groupRoutes()...)
+	routes = slices.Concat(routes, groupRoutes(), transactionRoutes())
 	slices.SortFunc(routes, func(a, b route) int { return int(a.key) - int(b.key) })
 }
 

@@ -89,8 +89,8 @@ func (b Batch) checkEnvelope(rules *Rules) error {
 		return refusal.New(kerr.InvalidRecord, "the batch declares %d records and a last offset delta of %d", b.RecordCount(), b.LastOffsetDelta())
 	case b.has(controlFlag | deleteHorizonFlag):
 		return refusal.New(kerr.InvalidRecord, "only a broker may write control batches and delete horizons")
-	case b.has(transactionalFlag):
-		return refusal.New(kerr.InvalidTxnState, "this broker does not serve transactions")
+	case b.has(transactionalFlag) && b.ProducerID() < 0:
+		return refusal.New(kerr.InvalidRecord, "a transactional batch needs a producer id")
 	case b.ProducerID() >= 0 && (b.FirstSequence() < 0 || b.ProducerEpoch() < 0):
 		return refusal.New(kerr.InvalidRecord, "producer %d sent sequence %d with epoch %d", b.ProducerID(), b.FirstSequence(), b.ProducerEpoch())
 	}

@@ -63,7 +63,7 @@ func TestAcceptRefusesBadEnvelopes(t *testing.T) {
 		"last offset delta": {edited(func(b *kmsg.RecordBatch) { b.LastOffsetDelta++ }), kerr.InvalidRecord},
 		"control":           {edited(func(b *kmsg.RecordBatch) { b.Attributes = 0x20 }), kerr.InvalidRecord},
 		"delete horizon":    {edited(func(b *kmsg.RecordBatch) { b.Attributes = 0x40 }), kerr.InvalidRecord},
-		"transactional":     {edited(func(b *kmsg.RecordBatch) { b.Attributes = 0x10 }), kerr.InvalidTxnState},
+		"no producer id":    {edited(func(b *kmsg.RecordBatch) { b.Attributes = 0x10 }), kerr.InvalidRecord},
 		"no sequence":       {edited(func(b *kmsg.RecordBatch) { b.ProducerID, b.ProducerEpoch = 1, 0 }), kerr.InvalidRecord},
 		"no producer epoch": {edited(func(b *kmsg.RecordBatch) { b.ProducerID, b.FirstSequence = 1, 0 }), kerr.InvalidRecord},
 	} {

@@ -43,8 +43,9 @@ type Cluster struct {
 	// group is set once the broker has a cluster.
 	group atomic.Pointer[replication.MachineGroup]
 	// Changes fires after each change of the image, the controller or a leader.
-	Changes Signal
-	Leaders *Leaders
+	Changes  Signal
+	Leaders  *Leaders
+	Exchange *Exchange
 
 	founding founding
 
@@ -60,7 +61,7 @@ func New(config Config) *Cluster {
 	c := &Cluster{config: config}
 	c.founding.identity = config.Identity
 	c.machine = metadata.NewMachine(c.Changes.Fire)
-	c.Leaders = newLeaders(c)
+	c.Leaders, c.Exchange = newLeaders(c), newExchange(c)
 	return c
 }
 

@@ -1,6 +1,7 @@
 // Package replicas runs the partition replicas that the metadata gives this
 // broker: it starts, stops and deletes them, steers the groups that it leads
-// towards their assignments, and has replicas that lost data replaced.
+// towards their assignments, and has replicas that lost data replaced. It also
+// takes transactions' markers and questions to the replicas that lead.
 //
 // It is internal to Millrace and not offered as API.
 package replicas
@@ -20,6 +21,7 @@ import (
 	"github.com/millrace/millrace/core/partition"
 	"github.com/millrace/millrace/core/replication"
 	"github.com/millrace/millrace/core/settings"
+	"github.com/millrace/millrace/core/transactions"
 )
 
 // Config is what a Manager works with.
@@ -36,13 +38,14 @@ type Config struct {
 // never changed once shared.
 type Replica struct {
 	replication.Group
-	// A replica of the internal topic has a Shard. Any other has a Partition,
+	// A replica of the internal topic has a Shard and a Coordinator. Any other has a Partition,
 	// unless it could not be opened.
-	Partition *partition.Partition
-	Shard     *groups.Shard
-	Self      ident.Replica
-	Topic     *metadata.Topic
-	Index     int32
+	Partition   *partition.Partition
+	Shard       *groups.Shard
+	Coordinator *transactions.Coordinator
+	Self        ident.Replica
+	Topic       *metadata.Topic
+	Index       int32
 	// Settings has the topic's settings over the broker's.
 	Settings *settings.Topic
 }
@@ -53,6 +56,7 @@ func (r *Replica) Assignment() *metadata.Partition { return &r.Topic.Partitions[
 func (r *Replica) stop() {
 	if r.Stop(); r.Shard != nil {
 		r.Shard.Stop()
+		r.Coordinator.Stop()
 	}
 }
 
@@ -92,6 +96,7 @@ func Start(config Config) (*Manager, error) {
 	m.checkSpace()
 	ctx, cancel := context.WithCancel(context.Background())
 	m.cancel = cancel
+	m.loops.Go(func() { m.Cluster.Exchange.Serve(ctx, m.answer) })
 	m.loops.Go(func() { m.runReconciler(ctx) })
 	m.loops.Go(func() { newSteward(m).run(ctx) })
 	return m, nil

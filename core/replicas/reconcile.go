@@ -15,6 +15,7 @@ import (
 	"github.com/millrace/millrace/core/partition"
 	"github.com/millrace/millrace/core/replication"
 	"github.com/millrace/millrace/core/settings"
+	"github.com/millrace/millrace/core/transactions"
 )
 
 // retryInterval paces attempts that a disk error stopped.
@@ -101,7 +102,7 @@ func (m *Manager) reconcile(image *metadata.Image, retry map[ident.Group]bool) e
 			stopping = append(stopping, old)
 			continue
 		}
-		if r.Group, r.Partition, r.Shard, kept[group] = old.Group, old.Partition, old.Shard, r; r.Partition == nil {
+		if r.Group, r.Partition, r.Shard, r.Coordinator, kept[group] = old.Group, old.Partition, old.Shard, old.Coordinator, r; r.Partition == nil {
 			continue
 		}
 		if r.Partition.HideBefore(r.Assignment().Start); *r.Settings != *old.Settings {
@@ -155,8 +156,11 @@ func (m *Manager) start(r *Replica) {
 	spec := replication.Spec{Group: group, Self: r.Self, Founders: p.Founders, Generation: p.Generation, Salvage: p.Salvage, Epoch: p.Epoch, Changed: func() { m.markChanged(group) }}
 	if r.Topic.Internal() {
 		r.Shard = groups.NewShard(m.Settings, m.Cluster.Image)
+		r.Coordinator = transactions.NewCoordinator(&m.Settings.Transactions, m)
+		r.Shard.Store.Guest = &r.Coordinator.Table
 		raft := m.Host.StartMachine(spec, &r.Shard.Store, nil)
 		r.Shard.Start(raft)
+		r.Coordinator.Start(r.Shard)
 		r.Group = raft
 		return
 	}

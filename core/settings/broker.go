@@ -13,6 +13,7 @@ import (
 type Broker struct {
 	Place
 	Groups
+	Transactions
 	LogUpkeep
 	// NeedsVoters is set if the settings name a quorum of other nodes, but not their ids.
 	NeedsVoters bool
@@ -51,7 +52,7 @@ type Broker struct {
 	given  map[string]string
 }
 
-var brokerSettings = slices.Concat(generalSettings, groupSettings, logUpkeepSettings)
+var brokerSettings = slices.Concat(generalSettings, groupSettings, transactionSettings, logUpkeepSettings)
 
 var generalSettings = []setting[Broker]{
 	{"auto.create.topics.enable", "true", flag(func(b *Broker) *bool { return &b.AutoCreateTopics })},

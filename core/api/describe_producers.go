@@ -1,0 +1,59 @@
+package api
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/core/metadata"
+	"github.com/millrace/millrace/core/refusal"
+)
+
+type activeProducer = kmsg.DescribeProducersResponseTopicPartitionActiveProducer
+
+// describeProducers answers each partition once, however often it is named, since a table can be large.
+func (c call) describeProducers(request *kmsg.DescribeProducersRequest, response *kmsg.DescribeProducersResponse) {
+	var asked byTopic[kmsg.DescribeProducersResponseTopicPartition]
+	for _, topic := range request.Topics {
+		for _, index := range topic.Partitions {
+			asked.put(topic.Topic, index, kmsg.DescribeProducersResponseTopicPartition{Partition: index})
+		}
+	}
+	image := c.Cluster.Image()
+	for _, topic := range asked.topics {
+		for i := range topic.partitions {
+			p := &topic.partitions[i]
+			active, err := c.producersOf(image.Topics[topic.name], p.Partition)
+			p.ActiveProducers, p.ErrorCode, p.ErrorMessage = active, refusal.Code(err), refusal.Message(err)
+		}
+		response.Topics = append(response.Topics, kmsg.DescribeProducersResponseTopic{Topic: topic.name, Partitions: topic.partitions})
+	}
+}
+
+func (c call) producersOf(topic *metadata.Topic, index int32) (active []activeProducer, err error) {
+	p, err := c.partition(topic, index)
+	if errors.Is(err, errInternalTopic) {
+		return nil, nil // It reads as empty.
+	}
+	if err != nil {
+		return nil, err
+	}
+	table, err := p.Producers()
+	for _, id := range slices.Sorted(maps.Keys(table)) {
+		state := table[id]
+		described := activeProducer{
+			ProducerID: int64(id), ProducerEpoch: int32(state.Epoch), LastSequence: state.LastSequence(), LastTimestamp: int64(state.Seen),
+			CoordinatorEpoch: -1, CurrentTxnStartOffset: -1,
+		}
+		if state.Ended > 0 {
+			described.CoordinatorEpoch = state.Last.Number
+		}
+		if state.Open {
+			described.CurrentTxnStartOffset = int64(state.First)
+		}
+		active = append(active, described)
+	}
+	return active, err
+}
