@@ -6,40 +6,38 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/core/ident"
 	"github.com/millrace/millrace/core/transactions"
 )
 
 // addPartitionsToTxn adds all of the partitions, or none.
 func (c call) addPartitionsToTxn(request *kmsg.AddPartitionsToTxnRequest, response *kmsg.AddPartitionsToTxnResponse) {
 	command := transactions.Command{Action: transactions.Add, ID: request.TransactionalID, Producer: producerOf(request.ProducerID, request.ProducerEpoch)}
-	var asked byTopic[kmsg.AddPartitionsToTxnResponseTopicPartition]
-	for _, topic := range request.Topics {
-		for _, index := range topic.Partitions {
-			asked.put(topic.Topic, index, kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index})
-		}
-	}
 	var err error
-	image := c.Cluster.Image()
-	for _, entry := range asked.topics {
-		topic := image.Topics[entry.name]
-		for i := range entry.partitions {
-			switch p := &entry.partitions[i]; {
+	image, named := c.Cluster.Image(), map[ident.Group]bool{}
+	for _, asked := range request.Topics {
+		topic, answers := image.Topics[asked.Topic], kmsg.AddPartitionsToTxnResponseTopic{Topic: asked.Topic}
+		for _, index := range asked.Partitions {
+			answer := kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index}
+			switch assignment := topic.Partition(index); {
 			case topic.Internal():
-				p.ErrorCode, err = kerr.TopicAuthorizationFailed.Code, kerr.OperationNotAttempted
-			case topic.Partition(p.Partition) == nil:
-				p.ErrorCode, err = kerr.UnknownTopicOrPartition.Code, kerr.OperationNotAttempted
-			default:
-				command.Partitions = append(command.Partitions, transactions.Partition{Group: topic.Partition(p.Partition).Group, Topic: entry.name, Index: p.Partition})
+				answer.ErrorCode, err = kerr.TopicAuthorizationFailed.Code, kerr.OperationNotAttempted
+			case assignment == nil:
+				answer.ErrorCode, err = kerr.UnknownTopicOrPartition.Code, kerr.OperationNotAttempted
+			case !named[assignment.Group]:
+				named[assignment.Group] = true
+				command.Partitions = append(command.Partitions, transactions.Partition{Group: assignment.Group, Topic: topic.Name, Index: index})
 			}
+			answers.Partitions = append(answers.Partitions, answer)
 		}
+		response.Topics = append(response.Topics, answers)
 	}
 	if err == nil {
 		_, err = c.transact(command)
 	}
-	for _, entry := range asked.topics {
-		for i := range entry.partitions {
-			entry.partitions[i].ErrorCode = cmp.Or(entry.partitions[i].ErrorCode, fencingCode(err, request.Version >= 2))
+	for _, answers := range response.Topics {
+		for i := range answers.Partitions {
+			answers.Partitions[i].ErrorCode = cmp.Or(answers.Partitions[i].ErrorCode, fencingCode(err, request.Version >= 2))
 		}
-		response.Topics = append(response.Topics, kmsg.AddPartitionsToTxnResponseTopic{Topic: entry.name, Partitions: entry.partitions})
 	}
 }

@@ -34,8 +34,9 @@ type production struct {
 	produceRequest
 	image   *metadata.Image
 	appends []partition.Append
-	// misframed lists, in order, the appends whose bytes were not one batch.
-	misframed []int
+	// early has the appends that were refused before Kafka would look at the log: those
+	// whose bytes were not one batch, and those that the coordinator did not permit.
+	early map[*partition.Append]bool
 	// Each count is one more than the appends that have yet to report, until all are started.
 	unconsumed, unanswered atomic.Int32
 
@@ -95,7 +96,7 @@ func (p *production) start(mayWait bool) {
 					p.append(target, a)
 				}
 			} else if !isOneBatch(p.batches[next].records) {
-				p.misframed = append(p.misframed, next)
+				p.refuseEarly(a, a.Err)
 			}
 			next++
 		}
@@ -111,6 +112,13 @@ func (p *production) append(target *partition.Partition, a *partition.Append) {
 	p.unconsumed.Add(1)
 	p.unanswered.Add(1)
 	target.Append(a)
+}
+
+func (p *production) refuseEarly(a *partition.Append, err error) {
+	if p.early == nil {
+		p.early = map[*partition.Append]bool{}
+	}
+	a.Err, p.early[a] = err, true
 }
 
 func (p *production) accept(topic string, produced producedBatch, now time.Time, expandable *int) (*partition.Partition, batch.Batch, error) {
@@ -179,7 +187,7 @@ func (p *production) response() *kmsg.ProduceResponse {
 				result.BaseOffset, result.LogAppendTime, result.LogStartOffset = int64(a.BaseOffset), int64(a.AppendTime), int64(a.LogStart)
 			} else {
 				result.ErrorCode, result.ErrorMessage = refusal.Code(a.Err), refusal.Message(a.Err)
-				if _, misframed := slices.BinarySearch(p.misframed, next); !misframed {
+				if !p.early[a] {
 					result.LogStartOffset = int64(p.startAfter(a.Err, topic.name, result.Partition))
 				}
 				result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch = p.call.redirect(a.Err, p.image.Topics[topic.name].Partition(result.Partition), &moved)

@@ -99,7 +99,7 @@ func (p *production) permit(beginning []transactional) {
 			t.Err = refusal.New(kerr.NotEnoughReplicas, "the transaction's coordinator cannot confirm the partition yet: %v", err)
 			t.target.TurnAway(t.Batch)
 		case err != nil:
-			t.Err = err
+			p.refuseEarly(t.Append, err)
 		case outside[t.place.Group]:
 			t.Err = g.notAdded()
 		default:

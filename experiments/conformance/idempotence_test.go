@@ -123,16 +123,6 @@ func TestProducersAreRememberedAcrossARestart(t *testing.T) {
 	equal(t, "a new producer's id is new", c.newProducer().id != me.id, true)
 }
 
-func TestTransactionalIDIsRefused(t *testing.T) {
-	millraceOnly(t)
-	_, c := connectToNew(t)
-	request := rawclient.InitProducerID()
-	request.TransactionalID, request.TransactionTimeoutMillis = new("transaction"), 1000
-	if response := call[*kmsg.InitProducerIDResponse](c, request); response.ErrorCode == 0 || response.ProducerID != -1 {
-		t.Errorf("a broker without transactions gave code %d and id %d", response.ErrorCode, response.ProducerID)
-	}
-}
-
 func TestABatchCannotOvertakeAProducersRefusedFirstOne(t *testing.T) {
 	t.Parallel()
 	b, d := startSimulated(t, nil)

@@ -22,7 +22,7 @@ var exercises = map[kmsg.Key]struct {
 	kmsg.CreateTopics:         {2, 7, exerciseCreateTopics},
 	kmsg.DeleteTopics:         {1, 6, exerciseDeleteTopics},
 	kmsg.InitProducerID:       {0, 4, exerciseInitProducerID},
-	kmsg.Produce:              {0, 11, exerciseProduce},
+	kmsg.Produce:              {0, 12, exerciseProduce},
 	kmsg.Fetch:                {4, 16, exerciseFetch},
 	kmsg.ListOffsets:          {1, 7, exerciseListOffsets},
 	kmsg.OffsetForLeaderEpoch: {2, 4, exerciseEpochEnd},
@@ -48,6 +48,14 @@ var exercises = map[kmsg.Key]struct {
 
 	kmsg.ConsumerGroupHeartbeat: {0, 1, exerciseConsumerHeartbeat},
 	kmsg.ConsumerGroupDescribe:  {0, 1, exerciseConsumerDescribe},
+	kmsg.AddPartitionsToTxn:     {0, 3, exerciseAddPartitionsToTxn},
+	kmsg.AddOffsetsToTxn:        {0, 4, exerciseAddOffsetsToTxn},
+	kmsg.TxnOffsetCommit:        {0, 5, exerciseTxnOffsetCommit},
+	kmsg.EndTxn:                 {0, 5, exerciseEndTxn},
+	kmsg.WriteTxnMarkers:        {1, 1, exerciseWriteTxnMarkers},
+	kmsg.DescribeProducers:      {0, 0, exerciseDescribeProducers},
+	kmsg.DescribeTransactions:   {0, 0, exerciseDescribeTransactions},
+	kmsg.ListTransactions:       {0, 2, exerciseListTransactions},
 
 	kmsg.DescribeConfigs:         {1, 4, exerciseDescribeConfigs},
 	kmsg.AlterConfigs:            {0, 2, exerciseAlterConfigs},
@@ -215,9 +223,11 @@ func TestTooNewAPIVersionsIsAnsweredInTheOldestLayout(t *testing.T) {
 }
 
 // Clients change protocol when they see a feature such as transaction.version.
-func TestNoFeatureIsAdvertised(t *testing.T) {
-	millraceOnly(t)
+func TestFeaturesAreAdvertised(t *testing.T) {
 	_, c := connectToNew(t)
-	response := call[*kmsg.ApiVersionsResponse](c, apiVersions(4))
-	equal(t, "features", len(response.SupportedFeatures)+len(response.FinalizedFeatures), 0)
+	levels := map[string]int16{}
+	for _, feature := range call[*kmsg.ApiVersionsResponse](c, apiVersions(4)).FinalizedFeatures {
+		levels[feature.Name] = feature.MaxVersionLevel
+	}
+	equal(t, "transaction.version", levels["transaction.version"], 2)
 }
