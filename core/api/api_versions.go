@@ -14,6 +14,7 @@ var features = []struct {
 	name  string
 	level int16
 }{
+	{"group.version", 1},
 	{"transaction.version", 2},
 }
 

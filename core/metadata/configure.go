@@ -10,10 +10,11 @@ import (
 	"github.com/millrace/millrace/core/refusal"
 )
 
-// Configure changes the settings of a topic or, if Topic is zero, those that can
-// change while a broker runs. NoBroker stands for every broker.
+// Configure changes the settings of a topic, a consumer group or, with neither, those
+// that can change while a broker runs. NoBroker stands for every broker.
 type Configure struct {
 	Topic  ident.UUID   `json:"topic"`
+	Group  string       `json:"group,omitempty"`
 	Broker ident.Broker `json:"broker"`
 	// Replace first drops all that were set.
 	Replace bool              `json:"replace,omitempty"`
@@ -40,7 +41,26 @@ func (c *Configure) applied(to map[string]string) map[string]string {
 	return changed
 }
 
+// maxConfiguredGroups bounds the groups with settings of their own, which outlast the groups.
+const maxConfiguredGroups = 10_000
+
+func (d *draft) configureGroup(c *Configure) error {
+	all := map[string]map[string]string{}
+	maps.Copy(all, d.GroupSettings)
+	if all[c.Group] = c.applied(all[c.Group]); len(all[c.Group]) == 0 {
+		delete(all, c.Group)
+	}
+	if len(all) > maxConfiguredGroups {
+		return refusal.New(kerr.PolicyViolation, "%d groups already have settings of their own, the most that can", maxConfiguredGroups)
+	}
+	d.GroupSettings = all
+	return nil
+}
+
 func (d *draft) configure(c *Configure) error {
+	if c.Group != "" {
+		return d.configureGroup(c)
+	}
 	if c.Topic != (ident.UUID{}) {
 		topic := d.TopicByID(c.Topic)
 		if topic == nil {

@@ -25,6 +25,8 @@ type Image struct {
 	Topics  map[string]*Topic       `json:"topics"`
 	// Settings has what was changed while brokers ran, with NoBroker's for all of them.
 	Settings map[ident.Broker]map[string]string `json:"settings,omitempty"`
+	// GroupSettings has the settings of those consumer groups that have any of their own.
+	GroupSettings map[string]map[string]string `json:"group_settings,omitempty"`
 	// Voters is how many brokers vote on metadata, when there are that many.
 	Voters int `json:"voters"`
 	// Retired lists the data folders that were replaced or removed, and may not return.
