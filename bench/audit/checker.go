@@ -9,6 +9,7 @@ type Checker struct {
 	finished  bool
 
 	consumed, duplicated, reordered, corrupt int64
+	abortedRead                              int64
 	expired                                  int64 // offsets that retention took before they were read
 }
 
@@ -56,6 +57,10 @@ func (c *Checker) CheckKeyed(key, value []byte, offset, logStart int64) (Stamp, 
 	switch {
 	case stamp.Sequence >= stream.next:
 		if stamp.Sequence > stream.next {
+			if stamp.Sequence >= firstDoomed {
+				c.abortedRead++
+				return stamp, false
+			}
 			c.gapsOf(stream).add(span{stream.next, stamp.Sequence}, &c.room)
 		}
 		stream.next, stream.expired = stamp.Sequence+1, c.expired
@@ -66,6 +71,13 @@ func (c *Checker) CheckKeyed(key, value []byte, offset, logStart int64) (Stamp, 
 		return stamp, false
 	}
 	return stamp, true
+}
+
+// Pass accounts for an offset that holds nothing for a consumer: a transaction's marker, or
+// the last of an aborted batch. logStart is as for CheckKeyed.
+func (c *Checker) Pass(offset, logStart int64) {
+	c.skipTo(min(offset, logStart))
+	c.position = max(c.position, offset+1)
 }
 
 // gapsOf returns the set that a gap after the stream's last record belongs in.

@@ -33,11 +33,14 @@ type ledgerForm struct {
 	Failed   map[int]spansForm `json:"failed,omitempty"`
 	Failures int64             `json:"failures,omitempty"`
 	Inexact  bool              `json:"inexact,omitempty"`
+
+	Transactional bool  `json:"transactional,omitempty"`
+	Aborted       int64 `json:"aborted,omitempty"`
 }
 
 // MarshalJSON encodes all that Tally needs.
 func (l *Ledger) MarshalJSON() ([]byte, error) {
-	form := ledgerForm{l.sent, map[int]spansForm{}, l.failures, l.room.exceeded}
+	form := ledgerForm{l.sent, map[int]spansForm{}, l.failures, l.room.exceeded, l.transactional, l.aborted}
 	for partition, failed := range l.failed {
 		if len(failed) > 0 {
 			form.Failed[partition] = failed.form()
@@ -53,6 +56,7 @@ func (l *Ledger) UnmarshalJSON(encoded []byte) error {
 		return err
 	}
 	*l = Ledger{sent: form.Sent, failed: make([]spans, len(form.Sent)), failures: form.Failures, room: budget{exceeded: form.Inexact}}
+	l.transactional, l.aborted = form.Transactional, form.Aborted
 	for partition, failed := range form.Failed {
 		if partition < 0 || partition >= len(l.failed) {
 			return fmt.Errorf("a ledger of %d partitions has failures in partition %d", len(l.failed), partition)
@@ -63,16 +67,17 @@ func (l *Ledger) UnmarshalJSON(encoded []byte) error {
 }
 
 type checkerForm struct {
-	Partition  int32        `json:"partition"`
-	Streams    []streamForm `json:"streams"`
-	Position   int64        `json:"position"`
-	Finished   bool         `json:"finished,omitempty"`
-	Inexact    bool         `json:"inexact,omitempty"`
-	Consumed   int64        `json:"consumed"`
-	Duplicated int64        `json:"duplicated,omitempty"`
-	Reordered  int64        `json:"reordered,omitempty"`
-	Corrupt    int64        `json:"corrupt,omitempty"`
-	Expired    int64        `json:"expired,omitempty"`
+	Partition   int32        `json:"partition"`
+	Streams     []streamForm `json:"streams"`
+	Position    int64        `json:"position"`
+	Finished    bool         `json:"finished,omitempty"`
+	Inexact     bool         `json:"inexact,omitempty"`
+	Consumed    int64        `json:"consumed"`
+	Duplicated  int64        `json:"duplicated,omitempty"`
+	Reordered   int64        `json:"reordered,omitempty"`
+	Corrupt     int64        `json:"corrupt,omitempty"`
+	Expired     int64        `json:"expired,omitempty"`
+	AbortedRead int64        `json:"aborted_read,omitempty"`
 }
 
 type streamForm struct {
@@ -84,7 +89,7 @@ type streamForm struct {
 
 // MarshalJSON encodes the checker's whole state.
 func (c *Checker) MarshalJSON() ([]byte, error) {
-	form := checkerForm{c.partition, nil, c.position, c.finished, c.room.exceeded, c.consumed, c.duplicated, c.reordered, c.corrupt, c.expired}
+	form := checkerForm{c.partition, nil, c.position, c.finished, c.room.exceeded, c.consumed, c.duplicated, c.reordered, c.corrupt, c.expired, c.abortedRead}
 	for _, s := range c.streams {
 		form.Streams = append(form.Streams, streamForm{s.next, s.missing.form(), s.skipped.form(), s.expired})
 	}
@@ -100,6 +105,7 @@ func (c *Checker) UnmarshalJSON(encoded []byte) error {
 	*c = Checker{
 		partition: form.Partition, position: form.Position, finished: form.Finished, room: budget{exceeded: form.Inexact},
 		consumed: form.Consumed, duplicated: form.Duplicated, reordered: form.Reordered, corrupt: form.Corrupt, expired: form.Expired,
+		abortedRead: form.AbortedRead,
 	}
 	for _, s := range form.Streams {
 		c.streams = append(c.streams, stream{s.Next, s.Missing.spans(&c.room), s.Skipped.spans(&c.room), s.Expired})

@@ -28,6 +28,9 @@ const (
 	MaxProducers = 1 << 16
 
 	sequenceBits = 48
+	// firstDoomed is where the sequence numbers of records that are to be aborted begin. A
+	// reader knows such a record by its stamp alone, so aborts cost the audit no memory.
+	firstDoomed = 1 << (sequenceBits - 1)
 )
 
 // Stamp identifies a record.

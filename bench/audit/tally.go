@@ -3,23 +3,36 @@ package audit
 // Report is the outcome of an audit. It covers the whole run, warm-up included.
 type Report struct {
 	Sent         int64 `json:"sent"`         // handed to the client
-	Acknowledged int64 `json:"acknowledged"` // confirmed by the broker: none at acks=0
+	Acknowledged int64 `json:"acknowledged"` // confirmed by the broker: none at acks=0, and in transactions only the committed
 	Failed       int64 `json:"failed"`       // given up by the client, with an error
+	Aborted      int64 `json:"aborted"`      // in a transaction that was aborted on purpose
 	Consumed     int64 `json:"consumed"`     // read, duplicates and corrupt records included
 
-	Lost       int64 `json:"lost"`       // sent without an error, and not in the log
-	Duplicated int64 `json:"duplicated"` // read again
-	Reordered  int64 `json:"reordered"`  // read after a later record of the same producer and partition
-	Corrupt    int64 `json:"corrupt"`    // damaged, in the wrong partition, or never sent
-	Unaudited  int64 `json:"unaudited"`  // taken by retention, or still unread when the run ended
+	Lost        int64 `json:"lost"`         // sent without an error, and not in the log
+	Duplicated  int64 `json:"duplicated"`   // read again
+	Reordered   int64 `json:"reordered"`    // read after a later record of the same producer and partition
+	Corrupt     int64 `json:"corrupt"`      // damaged, in the wrong partition, or never sent
+	AbortedRead int64 `json:"aborted_read"` // given to a consumer, though its transaction was not committed
+	Unaudited   int64 `json:"unaudited"`    // taken by retention, or still unread when the run ended
 
-	// Clean says that nothing was found lost, duplicated, reordered or corrupt.
+	// Clean says that nothing was found lost, duplicated, reordered or corrupt, and nothing aborted was read.
 	Clean bool `json:"clean"`
 	// Complete says that every record was checked, and the counts are exact.
 	Complete bool `json:"complete"`
 	// Inexact says that there were more separate faults than the audit keeps.
 	Inexact bool `json:"inexact"`
 }
+
+// Promised returns how many records the log should hold for consumers.
+func (r Report) Promised() int64 { return r.Sent - r.Failed - r.Aborted }
+
+// Faults returns the sum of the counts that make an audit unclean.
+func (r Report) Faults() int64 {
+	return r.Lost + r.Duplicated + r.Reordered + r.Corrupt + r.AbortedRead
+}
+
+// Inexcusable reports whether a consumer was served what no crash or failover can explain.
+func (r Report) Inexcusable() bool { return r.Corrupt+r.AbortedRead > 0 }
 
 // Worst combines the audits of groups that each read the same records. Every
 // count of faults is the largest of any group's, and Consumed is the smallest,
@@ -30,7 +43,7 @@ func Worst(reports []Report) Report {
 		worst.Consumed = min(worst.Consumed, r.Consumed)
 		worst.Lost, worst.Duplicated = max(worst.Lost, r.Lost), max(worst.Duplicated, r.Duplicated)
 		worst.Reordered, worst.Corrupt = max(worst.Reordered, r.Reordered), max(worst.Corrupt, r.Corrupt)
-		worst.Unaudited = max(worst.Unaudited, r.Unaudited)
+		worst.AbortedRead, worst.Unaudited = max(worst.AbortedRead, r.AbortedRead), max(worst.Unaudited, r.Unaudited)
 		worst.Clean, worst.Complete, worst.Inexact = worst.Clean && r.Clean, worst.Complete && r.Complete, worst.Inexact || r.Inexact
 	}
 	return worst
@@ -45,18 +58,20 @@ func Tally(ledgers []*Ledger, checkers []*Checker, answered bool) Report {
 		for _, sent := range ledger.sent {
 			report.Sent += sent
 		}
+		report.Sent += ledger.aborted
+		report.Aborted += ledger.aborted
 		report.Failed += ledger.failures
 		report.Inexact = report.Inexact || ledger.room.exceeded
 	}
 	if answered {
-		report.Acknowledged = report.Sent - report.Failed
+		report.Acknowledged = report.Promised()
 	}
 	finished := true
 	for _, checker := range checkers {
 		report.add(checker, ledgers)
 		finished = finished && checker.finished
 	}
-	report.Clean = report.Lost+report.Duplicated+report.Reordered+report.Corrupt == 0
+	report.Clean = report.Faults() == 0
 	report.Complete = finished && report.Unaudited == 0 && !report.Inexact
 	return report
 }
@@ -96,7 +111,13 @@ func (r *Report) add(checker *Checker, ledgers []*Ledger) {
 	} else {
 		r.Unaudited += absent
 	}
-	r.Unaudited += checker.expired
+	if len(ledgers) > 0 && ledgers[0].transactional {
+		// Markers and aborted records have offsets too, and were never to be read.
+		r.Unaudited += min(checker.expired, skipped)
+	} else {
+		r.Unaudited += checker.expired
+	}
+	r.AbortedRead += checker.abortedRead
 	r.Consumed += checker.consumed
 	r.Duplicated += checker.duplicated
 	r.Reordered += checker.reordered

@@ -34,6 +34,9 @@ func (Driver) NewConsumer(_ context.Context, run driver.Run, group, member int, 
 	} else {
 		options = c.assign(member)
 	}
+	if run.Workload.Transactions.On() {
+		options = append(options, kgo.KeepControlRecords()) // Each log ends in a marker.
+	}
 	connected, hangUp := context.WithCancel(context.Background())
 	client, err := kgo.NewClient(slices.Concat(run.Client.ConsumerOptions(), options, []kgo.Opt{
 		kgo.SeedBrokers(run.Bootstrap...), kgo.WithPools(new(slabPool)), kgo.WithContext(connected),
@@ -96,7 +99,11 @@ func (c *consumer) check(fetched *kgo.FetchTopicPartition, now time.Duration) {
 	}
 	c.in.Begin(c.firstLanes[fetched.Topic]+fetched.Partition, fetched.LogStartOffset, now)
 	for _, record := range fetched.Records {
-		c.in.Record(record.Key, record.Value, record.Offset)
+		if record.Attrs.IsControl() {
+			c.in.Pass(record.Offset)
+		} else {
+			c.in.Record(record.Key, record.Value, record.Offset)
+		}
 		record.Recycle()
 	}
 	c.in.End()

@@ -57,6 +57,9 @@ type producer struct {
 	timed   bool          // callbacks need the time
 	open    context.Context
 	close   context.CancelFunc
+	// These are nil without transactions.
+	transactor *driver.Transactor
+	watch      *versionWatch
 
 	// The goroutine in Fill or Send owns these. The padding keeps them off the callbacks' cache line.
 	_            [64]byte
@@ -91,13 +94,24 @@ func (Driver) NewProducer(ctx context.Context, run driver.Run, id int, out *driv
 	p.pools = newPools(load, buffered)
 
 	// The stamp names the lane, so the partitioner is asked before the client is.
+	options := []kgo.Opt{kgo.SeedBrokers(run.Bootstrap...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithHooks(p)}
 	var err error
-	p.client, err = run.Client.NewProducer(seed,
-		kgo.SeedBrokers(run.Bootstrap...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithHooks(p))
+	if p.transactor = out.Transactor; p.transactor == nil {
+		p.client, err = run.Client.NewProducer(seed, options...)
+	} else {
+		p.watch = new(versionWatch)
+		p.client, err = run.Client.NewTransactionalProducer(p.transactor.ID(), load.TransactionTimeout(), seed, append(options, kgo.WithHooks(p.watch))...)
+	}
 	if err != nil {
 		return nil, err
 	}
 	p.open, p.close = context.WithCancel(context.Background())
+	if p.transactor != nil {
+		if err := p.identify(ctx); err != nil {
+			p.Close()
+			return nil, err
+		}
+	}
 	p.connect(ctx)
 	return p, nil
 }
@@ -130,16 +144,15 @@ func (p *producer) Send(ctx context.Context) {
 	} else if err := p.sendAtRate(ctx); err != nil {
 		p.run.Abort(err)
 	}
-	p.flush()
+	if p.flush(); p.transactor != nil {
+		p.endTransaction()
+	}
 }
 
 // flush returns once every record has had its callback.
 func (p *producer) flush() {
 	_ = p.client.Flush(p.open) // It fails only on Close, which fails the records.
-	for {
-		if succeeded, failed := p.out.Outcomes(); succeeded+failed == p.sent {
-			return
-		}
+	for p.out.Settled() < p.sent {
 		time.Sleep(time.Millisecond)
 	}
 }
@@ -152,7 +165,15 @@ func (p *producer) sendFlatOut(ctx context.Context) {
 		burst = burstRecords
 	}
 	for now := plan.Now(); now < plan.To && ctx.Err() == nil; {
-		now = p.send(burst, now, now)
+		records := burst
+		if p.transactor != nil {
+			var room int64
+			if room, now = p.transact(now); room == 0 || now >= plan.To {
+				return
+			}
+			records = int(min(int64(burst), room))
+		}
+		now = p.send(records, now, now)
 	}
 }
 
@@ -167,11 +188,19 @@ func (p *producer) sendAtRate(ctx context.Context) error {
 	now := plan.Now()
 	for n := int64(p.id); ctx.Err() == nil; {
 		due := plan.Due(n)
+		wake := due
+		if p.transactor != nil {
+			var room int64
+			if room, now = p.transact(now); room == 0 {
+				return nil
+			}
+			wake = min(due, p.transactor.Deadline())
+		}
 		switch {
 		case due >= plan.To || now >= plan.To+driver.CatchUpGrace:
 			return nil
 		case now < due:
-			if err := sleeper.Sleep(min(max(due-now, minSleep), schedule.MaxSleep)); err != nil {
+			if err := sleeper.Sleep(min(max(wake-now, minSleep), schedule.MaxSleep)); err != nil {
 				return err
 			}
 			now = plan.Now()
@@ -191,6 +220,9 @@ func (p *producer) send(records int, due, now time.Duration) time.Duration {
 	if now >= p.timestampEnds {
 		p.timestamp = plan.Start.Add(now).Truncate(time.Millisecond)
 		p.timestampEnds = p.timestamp.Add(time.Millisecond).Sub(plan.Start)
+	}
+	if p.transactor != nil {
+		p.transactor.Add(int64(records), now)
 	}
 	for range records {
 		p.offer(due, p.timestamp)

@@ -33,6 +33,9 @@ const (
 	FireAndForget ProducerType = "fire-and-forget" // ignore outcomes
 )
 
+// ReadCommitted is the isolation.level that hides open and aborted transactions.
+const ReadCommitted = "read_committed"
+
 // Unlimited is the value of a limit that is switched off.
 const Unlimited = -1
 

@@ -44,9 +44,9 @@ func (c *Config) ConnectionOptions() []kgo.Opt {
 	return options
 }
 
-// producerOptions leaves out max.block.ms, which is why only NewProducer may
+// producerOptions leaves out max.block.ms, which is why only a Producer may
 // use it.
-func (c *Config) producerOptions(seed uint64) []kgo.Opt {
+func (c *Config) producerOptions(seed uint64, transactional bool) []kgo.Opt {
 	acks := map[Acks]kgo.Acks{AcksNone: kgo.NoAck(), AcksLeader: kgo.LeaderAck(), AcksAll: kgo.AllISRAcks()}
 	options := append(c.CommonOptions(),
 		kgo.RequiredAcks(acks[c.Acks]),
@@ -62,7 +62,7 @@ func (c *Config) producerOptions(seed uint64) []kgo.Opt {
 	)
 	if !c.Idempotent {
 		options = append(options, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(c.MaxInFlight))
-	} else {
+	} else if !transactional {
 		// Otherwise retries and delivery.timeout.ms never end a batch that was sent and not answered.
 		options = append(options, kgo.AllowIdempotentProduceCancellation())
 	}
@@ -98,7 +98,7 @@ func (c *Config) ConsumerOptions() []kgo.Opt {
 	if !c.CheckCRCs {
 		options = append(options, kgo.DisableFetchCRCValidation())
 	}
-	if c.IsolationLevel == "read_committed" {
+	if c.IsolationLevel == ReadCommitted {
 		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
 	return options

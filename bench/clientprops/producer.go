@@ -19,10 +19,19 @@ type Producer struct {
 // NewProducer returns a producer with c's properties, and then extra, which
 // must name the seed brokers. The seed fixes the partitioner's choices.
 func (c *Config) NewProducer(seed uint64, extra ...kgo.Opt) (*Producer, error) {
+	return c.newProducer(append(c.producerOptions(seed, false), extra...))
+}
+
+// NewTransactionalProducer is NewProducer with a transactional id and its transaction.timeout.ms.
+func (c *Config) NewTransactionalProducer(id string, timeout time.Duration, seed uint64, extra ...kgo.Opt) (*Producer, error) {
+	return c.newProducer(append(append(c.producerOptions(seed, true), kgo.TransactionalID(id), kgo.TransactionTimeout(timeout)), extra...))
+}
+
+func (c *Config) newProducer(options []kgo.Opt) (*Producer, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(append(c.producerOptions(seed), extra...)...)
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ package driver
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	// CatchUpGrace is how long past the window a fixed-rate producer goes on
 	// sending records that were due in it. The rest are reported as unsent.
 	CatchUpGrace = 2 * time.Second
+
+	never = time.Duration(math.MaxInt64)
 )
 
 // Run is what every producer and consumer of one run shares. Its topics exist and are ready.
@@ -86,7 +89,8 @@ type Driver interface {
 
 // Producer is one client with its own connections. It retries through a change
 // of leader. Fill and Send stop offering records when ctx ends, and return only
-// once every record that they offered has its outcome in the Outbox.
+// once every record that they offered has its outcome in the Outbox, and
+// its transaction has ended or been abandoned.
 type Producer interface {
 	// Fill sends that many records flat out, all due at BacklogDue. It is called
 	// at most once, before Send and before there is a Schedule.

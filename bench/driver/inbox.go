@@ -18,7 +18,7 @@ type track struct {
 }
 
 // Inbox is one consumer's account, for one goroutine at a time. What a fetch
-// returned for one lane is passed as Begin, Record for each record, and End.
+// returned for one lane is passed as Begin, Record or Pass for each record, and End.
 type Inbox struct {
 	run    Run
 	tracks []*track // the group's, by lane
@@ -70,6 +70,10 @@ func (in *Inbox) Record(key, value []byte, offset int64) {
 	}
 	in.alike++
 }
+
+// Pass notes an offset that holds nothing for an application: a transaction's marker, or the
+// last of an aborted batch. A lane's log may end in one.
+func (in *Inbox) Pass(offset int64) { in.track.checker.Pass(offset, in.logStart) }
 
 func (in *Inbox) timeAlike() {
 	switch {

@@ -20,6 +20,8 @@ import (
 type Outbox struct {
 	// Ledger gives each record its sequence number in its lane.
 	Ledger *audit.Ledger
+	// Transactor is nil without transactions.
+	Transactor *Transactor
 
 	run     Run
 	forgets bool // fire-and-forget: the sender's side owns the latency
@@ -36,16 +38,20 @@ type Outbox struct {
 // NewOutbox returns the empty account of a producer. run.Client must be set.
 func NewOutbox(run Run, id int) *Outbox {
 	ledger := audit.NewLedger(run.Lanes())
-	return &Outbox{
+	out := &Outbox{
 		Ledger: ledger, run: run, forgets: run.Client.ProducerType == clientprops.FireAndForget,
 		totals:      ProducerTotals{ID: id, Ledger: ledger, Latency: latency.New(), SendDelay: latency.New()},
 		lastSuccess: make([]time.Duration, run.Lanes()),
 	}
+	if run.Workload.Transactions.On() {
+		out.Transactor = newTransactor(out, id)
+	}
+	return out
 }
 
 // Offered notes that a record of a fixed-rate run goes to the client now.
 func (o *Outbox) Offered(due, now time.Duration) {
-	if due != BacklogDue && o.run.Schedule.Measures(due) {
+	if due != BacklogDue && o.run.Schedule.Measures(due) && (o.Transactor == nil || o.Transactor.Commits()) {
 		o.totals.SendDelay.Record(now - due)
 	}
 }
@@ -60,7 +66,12 @@ func (o *Outbox) Buffered(due, now time.Duration, records int64) {
 
 // Succeed notes that records of one lane, all due at one time and with that many
 // bytes of values between them, were acknowledged or, at acks=0, written to the socket.
+// In a transaction they count only once it is committed.
 func (o *Outbox) Succeed(lane int32, due, now time.Duration, records, bytes int64) {
+	if o.Transactor != nil {
+		o.Transactor.acknowledge(lane, due, now, records, bytes)
+		return
+	}
 	totals := &o.totals
 	totals.Bytes += bytes
 	if due == BacklogDue {
@@ -86,12 +97,17 @@ func (o *Outbox) Succeed(lane int32, due, now time.Duration, records, bytes int6
 }
 
 // Fail notes that the client gave up on a record. A refusal that no retry can
-// cure aborts the run, since the other records are like this one.
+// cure aborts the run, since the other records are like this one. So does any
+// failure in a transaction.
 func (o *Outbox) Fail(lane int32, sequence int64, cause error) {
-	o.Ledger.Fail(lane, sequence)
 	if o.totals.FirstFailure == "" {
 		o.totals.FirstFailure = cause.Error()
 	}
+	if o.Transactor != nil {
+		o.Transactor.fail(cause)
+		return
+	}
+	o.Ledger.Fail(lane, sequence)
 	if refusal, ok := errors.AsType[*kerr.Error](cause); ok && !refusal.Retriable {
 		o.run.Abort(fmt.Errorf("the broker refused a record: %w", cause))
 	}
@@ -109,10 +125,23 @@ func (o *Outbox) Batch(records, bytes int64) {
 // Outcomes returns how many records have succeeded and failed. Any goroutine may call it.
 func (o *Outbox) Outcomes() (succeeded, failed int64) { return o.succeeded.Load(), o.failed.Load() }
 
+// Settled returns how many records the client has finished with, whether or not their
+// transaction has ended. Any goroutine may call it.
+func (o *Outbox) Settled() int64 {
+	if o.Transactor != nil {
+		return o.Transactor.settled.Load()
+	}
+	return o.succeeded.Load() + o.failed.Load()
+}
+
 // Totals returns the account. Neither side may be in use.
 func (o *Outbox) Totals() ProducerTotals {
 	totals := o.totals
 	totals.Succeeded = o.succeeded.Load()
 	totals.Batches, totals.BatchRecords, totals.BatchBytes = o.batches.Load(), o.batchRecords.Load(), o.batchBytes.Load()
+	if o.Transactor != nil {
+		o.Ledger.Doom(false)
+		totals.Transactions = new(o.Transactor.totals)
+	}
 	return totals
 }

@@ -10,7 +10,7 @@ import (
 
 // Sample is the state of some clients at one time. Counts are since Open.
 type Sample struct {
-	Succeeded, Failed int64 // records, with the backlog's
+	Succeeded, Failed int64 // records, with the backlog's; in transactions they succeed when committed
 	Consumed          int64 // over all groups
 	Redelivered       int64 // apart from Consumed
 	Sending           int   // producers whose Fill or Send has been asked for and has not returned
@@ -59,8 +59,8 @@ func (t *Totals) Add(other Totals) {
 type ProducerTotals struct {
 	ID     int
 	Ledger *audit.Ledger
-	// Latency runs from when a record was due until it succeeded or, for
-	// fire-and-forget, until the client took it.
+	// Latency runs from when a record was due until it succeeded, which in a transaction is
+	// when that was committed, or for fire-and-forget until the client took it.
 	Latency *latency.Histogram
 	// SendDelay runs from when a record was due until it was offered to the
 	// client. It is empty in a flat-out run.
@@ -76,6 +76,8 @@ type ProducerTotals struct {
 	// These are of the whole run. Bytes are of values, and BatchBytes as on the wire.
 	Succeeded, Bytes, BacklogBytes    int64
 	Batches, BatchRecords, BatchBytes int64
+
+	Transactions *TransactionTotals `json:",omitempty"` // nil without them
 }
 
 // ConsumerTotals is what one consumer measured.

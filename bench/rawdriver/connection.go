@@ -37,6 +37,10 @@ var spoken = map[kmsg.Key]struct{ lowest, highest int16 }{
 	kmsg.CreateTopics:   {2, 7},
 	kmsg.InitProducerID: {0, 4},
 
+	kmsg.FindCoordinator:    {1, 3},
+	kmsg.AddPartitionsToTxn: {0, 3},
+	kmsg.EndTxn:             {0, 5},
+
 	kmsg.OffsetForLeaderEpoch: {2, 4},
 	kmsg.SASLHandshake:        {1, 1},
 	kmsg.SASLAuthenticate:     {0, 2},

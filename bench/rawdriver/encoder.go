@@ -30,6 +30,9 @@ type encoder struct {
 	stock    *stock
 	producer int
 	acks     int16
+	// These are nil and 0 without transactions.
+	transactionalID *string
+	flags           int16
 
 	nextBatch  int   // of the stock
 	nextValues []int // on each shelf
@@ -47,6 +50,9 @@ func newEncoder(p *producer) *encoder {
 	e := &encoder{shared: p.shared, stock: p.stock, producer: p.id, acks: wireAcks[p.run.Client.Acks]}
 	for _, values := range p.stock.shelves { // Producers begin at different values.
 		e.nextValues = append(e.nextValues, p.id*len(values.sums)/p.run.Workload.Producers)
+	}
+	if p.transactions != nil {
+		e.transactionalID, e.flags = &p.transactions.coordinator.id, transactionalFlag
 	}
 	e.compressor, _ = kgo.DefaultCompressor(p.run.Client.Codec()) // It fails only for an unknown codec.
 	return e
@@ -83,7 +89,7 @@ func (e *encoder) write(broker *connection, version int16, batches []*batch) err
 		}
 		begins := len(e.out)
 		e.out = e.appendBatch(e.out, b)
-		seal(e.out[begins:], 0, b.count, b.timestamp, b.identity)
+		seal(e.out[begins:], e.flags, b.count, b.timestamp, b.identity)
 	}
 	e.out = append(e.out, e.frame[framed:]...)
 	_, err := broker.socket.Write(e.out)
@@ -105,7 +111,7 @@ func (e *encoder) pack(b *batch) error {
 	}
 	begins := len(e.packed)
 	e.packed = append(append(e.packed, e.out[:batchHeaderBytes]...), records...)
-	seal(e.packed[begins:], int16(codec), b.count, b.timestamp, b.identity)
+	seal(e.packed[begins:], e.flags|int16(codec), b.count, b.timestamp, b.identity)
 	b.wireBytes = len(e.packed) - begins
 	return nil
 }
@@ -158,11 +164,11 @@ func (e *encoder) buildFrame(broker *connection, version int16, batches []*batch
 	flexible, partitions := version >= firstFlexibleProduce, int32(e.run.Workload.Partitions)
 	appendLength, noTags := kbin.AppendArrayLen, ""
 	frame := broker.appendHeader(e.frame[:0], kmsg.Produce, version, flexible)
-	if flexible { // no transactional id
+	if flexible {
 		appendLength, noTags = kbin.AppendCompactArrayLen, "\x00"
-		frame = kbin.AppendCompactNullableString(frame, nil)
+		frame = kbin.AppendCompactNullableString(frame, e.transactionalID)
 	} else {
-		frame = kbin.AppendNullableString(frame, nil)
+		frame = kbin.AppendNullableString(frame, e.transactionalID)
 	}
 	frame = kbin.AppendInt32(kbin.AppendInt16(frame, e.acks), int32(e.run.Client.RequestTimeoutMs))
 

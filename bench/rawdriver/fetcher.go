@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/bench/clientprops"
 )
 
 // delivery is the whole batches that a fetch returned for one lane.
@@ -18,6 +20,7 @@ type delivery struct {
 	from, end int64 // the offset that was asked for, and the one to ask for next
 	logStart  int64
 	batches   []byte
+	aborted   []kmsg.FetchResponseTopicPartitionAbortedTransaction
 }
 
 // fetcher reads fixed lanes from one broker, in a fetch session, with one
@@ -59,7 +62,7 @@ func startFetcher(c *consumer, address string, lanes []assignment, broker *conne
 	}
 	config := c.run.Client
 	f.request.MaxWaitMillis, f.request.MinBytes, f.request.MaxBytes = int32(config.FetchMaxWaitMs), int32(config.FetchMinBytes), int32(config.FetchMaxBytes)
-	if config.IsolationLevel == "read_committed" {
+	if config.IsolationLevel == clientprops.ReadCommitted {
 		f.request.IsolationLevel = 1
 	}
 	go func() {
@@ -202,7 +205,7 @@ func (f *fetcher) deliver(place *cursor, fetched *kmsg.FetchResponseTopicPartiti
 		return fatalError{fmt.Errorf("%s: %w", laneName(&f.run, place.lane), err)}
 	}
 	if end > place.offset {
-		f.delivered = append(f.delivered, delivery{place.lane, place.offset, end, fetched.LogStartOffset, batches})
+		f.delivered = append(f.delivered, delivery{place.lane, place.offset, end, fetched.LogStartOffset, batches, fetched.AbortedTransactions})
 		place.offset, place.lastEpoch = end, epoch
 	}
 	return nil
@@ -217,6 +220,7 @@ func (f *fetcher) audit(now time.Duration) error {
 	defer f.auditing.Unlock()
 	for _, each := range f.delivered {
 		f.in.Begin(each.lane, each.logStart, now)
+		f.unpacker.aborted.reset(each.aborted)
 		err := f.unpacker.unpack(each.batches, each.from)
 		f.in.End()
 		if err != nil {

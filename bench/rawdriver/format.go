@@ -32,9 +32,10 @@ const (
 	countAt           = 57
 	batchHeaderBytes  = 61
 
-	magic       = 2
-	codecBits   = 0x07
-	controlFlag = 0x20
+	magic             = 2
+	codecBits         = 0x07
+	transactionalFlag = 0x10
+	controlFlag       = 0x20
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -49,13 +50,13 @@ type identity struct {
 var anonymous = identity{-1, -1, -1}
 
 // seal fills in the header of a batch whose records are in place.
-func seal(batch []byte, codec int16, count int, timestampMs int64, id identity) {
+func seal(batch []byte, attributes int16, count int, timestampMs int64, id identity) {
 	order := binary.BigEndian
 	order.PutUint64(batch, 0)
 	order.PutUint32(batch[lengthAt:], uint32(len(batch)-leaderEpochAt))
 	order.PutUint32(batch[leaderEpochAt:], 1<<32-1)
 	batch[magicAt] = magic
-	order.PutUint16(batch[attributesAt:], uint16(codec))
+	order.PutUint16(batch[attributesAt:], uint16(attributes))
 	order.PutUint32(batch[lastOffsetDeltaAt:], uint32(count-1))
 	order.PutUint64(batch[firstTimestampAt:], uint64(timestampMs))
 	order.PutUint64(batch[maxTimestampAt:], uint64(timestampMs))

@@ -20,6 +20,8 @@ type lane struct {
 	// proven says that the leader took the last batch. Until then only one is in
 	// flight, so that none can overtake a batch which is to be retried.
 	proven bool
+	// joined says that it is in the open transaction, and barred that the coordinator has yet to know.
+	joined, barred bool
 
 	next     identity // of the next batch that is sent for the first time
 	renumber bool     // the broker lacks a sequence number, so the epoch must end
@@ -27,7 +29,7 @@ type lane struct {
 
 // sendable reports whether the head may go in the next request.
 func (l *lane) sendable() bool {
-	return l.head != nil && !l.resting && (l.inFlight == 0 || l.proven && !l.renumber)
+	return l.head != nil && !l.resting && !l.barred && (l.inFlight == 0 || l.proven && !l.renumber)
 }
 
 // readyAt returns when the head has lingered enough to cause a request.

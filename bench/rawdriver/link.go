@@ -182,6 +182,9 @@ func (l *link) send(broker *connection, out *encoder) error {
 		return err
 	}
 	p := l.p
+	if p.transactions != nil && p.transactions.coordinator.version == 1 {
+		version = min(version, lastFirstProduce)
+	}
 	p.change(func(time.Duration) { l.broker, l.timedOut = broker, false })
 	readFailure := make(chan error, 1)
 	go func() {

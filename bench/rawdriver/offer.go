@@ -23,7 +23,7 @@ type offer struct {
 	sticky  bool // a lane gets a full batch in its turn
 
 	active   bool // there is more to offer
-	blocked  bool // a record is due, and has no room
+	blocked  bool // a record is due and has no room, or the transaction must end
 	finished chan struct{}
 }
 
@@ -73,7 +73,10 @@ func (p *producer) offerDue(now time.Duration) {
 		p.backlog -= p.offerFlatOut(driver.BacklogDue, now, p.backlog)
 		p.active = p.backlog > 0
 	case now < p.run.Schedule.To:
-		p.out.Buffered(now, now, p.offerFlatOut(now, now, int64(never)))
+		offered := p.offerFlatOut(now, now, p.room(now))
+		if p.out.Buffered(now, now, offered); p.transactions != nil {
+			p.transactions.Add(offered, now)
+		}
 	default:
 		p.active = false
 	}
@@ -84,13 +87,15 @@ func (p *producer) offerAtRate(now time.Duration) {
 	for ; ; p.turn += int64(p.run.Workload.Producers) {
 		due := plan.Due(p.turn)
 		p.active = due < plan.To && now < plan.To+driver.CatchUpGrace
-		p.blocked = due <= now && !p.hasRoom(p.largest)
+		p.blocked = due <= now && !p.hasRoom(p.largest) || p.room(now) == 0
 		if !p.active || p.blocked || due > now {
 			return
 		}
 		p.out.Offered(due, now)
 		p.out.Buffered(due, now, 1)
-		p.offerRecord(due, now)
+		if p.offerRecord(due, now); p.transactions != nil {
+			p.transactions.Add(1, now)
+		}
 	}
 }
 
@@ -184,6 +189,8 @@ func (p *producer) openBatch(to *lane, due, now time.Duration) *batch {
 		lane: to, bytes: batchHeaderBytes, firstDue: due, lastDue: due, opened: now,
 		timestamp: p.origin.Add(now).UnixMilli(), identity: anonymous,
 	}
-	to.push(b)
+	if to.push(b); p.transactions != nil {
+		p.transactions.join(to)
+	}
 	return b
 }

@@ -27,6 +27,8 @@ func (p *producer) conclude(b *batch, now time.Duration) {
 		p.succeed(b, now)
 	case kerr.OutOfOrderSequenceNumber.Code, kerr.UnknownProducerID.Code:
 		p.resequence(b)
+	case kerr.ConcurrentTransactions.Code: // The last transaction's markers are still being written.
+		p.retry(b, kerr.ConcurrentTransactions)
 	default:
 		cause := fmt.Errorf("%s: %w", laneName(&p.run, from.id), kerr.ErrorForCode(b.code))
 		if b.message != "" {
@@ -48,6 +50,10 @@ func (p *producer) conclude(b *batch, now time.Duration) {
 func (p *producer) resequence(b *batch) {
 	from := b.lane
 	if b.identity != anonymous && !from.waitsBefore(b) {
+		if p.transactions != nil { // Only the coordinator gives it an epoch.
+			p.fail(b, fmt.Errorf("%s: %w", laneName(&p.run, from.id), kerr.ErrorForCode(b.code)))
+			return
+		}
 		if from.next.epoch == math.MaxInt16 {
 			p.fail(b, fmt.Errorf("%s has used every producer epoch: %w", laneName(&p.run, from.id), kerr.ErrorForCode(b.code)))
 			return

@@ -28,8 +28,8 @@ const (
 
 var errClosed = errors.New("the producer was closed before the record had an outcome")
 
-// producer is one client. Beside the caller of Send it runs a patrol, and a
-// writer and a reader for each link.
+// producer is one client. Beside the caller of Send it runs a patrol, a writer and a
+// reader for each link, and with transactions a goroutine that coordinates.
 type producer struct {
 	*shared
 	stock   *stock
@@ -46,12 +46,13 @@ type producer struct {
 	mutex sync.Mutex
 	offer
 	router
-	out        *driver.Outbox
-	lanes      []lane // all of the run's
-	links      []*link
-	spares     spares
-	buffered   int           // bytes of keys and values that have no outcome
-	lingerEnds time.Duration // no open batch is ready before
+	out          *driver.Outbox
+	lanes        []lane // all of the run's
+	links        []*link
+	spares       spares
+	buffered     int           // bytes of keys and values that have no outcome
+	lingerEnds   time.Duration // no open batch is ready before
+	transactions *transactions // nil without them; the pointer does not change
 }
 
 func newProducer(common *shared, id int, out *driver.Outbox) *producer {
@@ -64,7 +65,9 @@ func newProducer(common *shared, id int, out *driver.Outbox) *producer {
 	for id := range p.lanes {
 		p.lanes[id] = lane{id: int32(id), next: anonymous}
 	}
-	p.router = newRouter(p)
+	if p.router = newRouter(p); out.Transactor != nil {
+		p.transactions = newTransactions(p)
+	}
 	return p
 }
 
@@ -72,13 +75,21 @@ func newProducer(common *shared, id int, out *driver.Outbox) *producer {
 func (p *producer) connect(ctx context.Context) error {
 	current := p.cluster.layout()
 	p.relink(current)
+	if t := p.transactions; t != nil {
+		if err := t.coordinator.identify(ctx); err != nil {
+			return fmt.Errorf("the broker gave no producer id for transactions, which it may not serve: %w", err)
+		}
+		t.first = identity{t.coordinator.producerID, t.coordinator.epoch, 0}
+		t.Speaks(t.coordinator.version)
+		p.running.Go(p.coordinate)
+	}
 	brokers := make([]*connection, len(p.links))
 	for i, l := range p.links {
 		var err error
 		if brokers[i], err = connect(ctx, p.run.Client, l.address); err != nil {
 			return err
 		}
-		if i == 0 && p.run.Client.Idempotent {
+		if i == 0 && p.run.Client.Idempotent && p.transactions == nil {
 			err = p.identify(ctx, brokers[i])
 		}
 		if brokers[i].closeWith(p.alive); err != nil {
@@ -152,7 +163,10 @@ func (p *producer) now() time.Duration { return time.Since(p.origin) }
 // advance offers what is due, and wakes those who then have work. The caller holds the mutex.
 func (p *producer) advance(now time.Duration) {
 	waiting := p.rated && p.blocked
-	if p.offerDue(now); waiting && (!p.blocked || !p.active) {
+	if p.offerDue(now); p.transactions != nil {
+		p.advanceTransaction(now)
+	}
+	if waiting && (!p.blocked || !p.active) {
 		nudge(p.unblocked)
 	}
 	for _, l := range p.links {
@@ -160,7 +174,7 @@ func (p *producer) advance(now time.Duration) {
 			nudge(l.wake)
 		}
 	}
-	if !p.active && p.buffered == 0 && p.finished != nil {
+	if !p.active && p.buffered == 0 && p.finished != nil && (p.transactions == nil || !p.transactions.Open()) {
 		close(p.finished)
 		p.finished = nil
 	}
@@ -184,6 +198,9 @@ func (p *producer) pace() error {
 		p.advance(now)
 		active, blocked := p.active, p.blocked
 		wake := min(max(plan.Due(p.turn), now+step), p.nextLingerEnd(now))
+		if p.transactions != nil {
+			wake = min(wake, p.transactions.Deadline())
+		}
 		p.mutex.Unlock()
 
 		switch {
@@ -279,6 +296,9 @@ func (p *producer) Close() {
 			for own.head != nil {
 				p.fail(own.pop(), errClosed)
 			}
+		}
+		if p.transactions != nil {
+			p.transactions.Abandon(errClosed)
 		}
 	})
 	p.release()

@@ -43,6 +43,7 @@ type unpacker struct {
 	in           *driver.Inbox
 	checkCRCs    bool
 	decompressor kgo.Decompressor // nil until it is needed
+	aborted      abortedList
 }
 
 // unpack takes what wholeBatches returned, and leaves out the records before an offset.
@@ -62,7 +63,7 @@ func (u *unpacker) unpackBatch(batch []byte, from int64) (err error) {
 		return errors.New("its CRC is wrong")
 	}
 	attributes, records := binary.BigEndian.Uint16(batch[attributesAt:]), batch[batchHeaderBytes:]
-	if attributes&controlFlag != 0 {
+	if attributes&(transactionalFlag|controlFlag) != 0 && u.passes(batch, attributes&controlFlag != 0) {
 		return nil
 	}
 	if codec := kgo.CompressionCodecType(attributes & codecBits); codec != kgo.CodecNone {
@@ -99,4 +100,27 @@ func (u *unpacker) unpackBatch(batch []byte, from int64) (err error) {
 		return errMalformedRecords
 	}
 	return nil
+}
+
+// passes reports whether a batch of a transaction is a marker or is aborted, and then moves the inbox past it.
+func (u *unpacker) passes(batch []byte, marker bool) bool {
+	producerID := int64(binary.BigEndian.Uint64(batch[producerIDAt:]))
+	last := baseOffset(batch) + int64(int32(binary.BigEndian.Uint32(batch[lastOffsetDeltaAt:])))
+	aborted := u.aborted.covers(producerID, last)
+	if aborted && marker && isAbort(batch[batchHeaderBytes:]) {
+		u.aborted.end(producerID)
+	}
+	if aborted || marker {
+		u.in.Pass(last)
+	}
+	return aborted || marker
+}
+
+// isAbort reads the key of a marker's one record: a version, and a type that is 0 for an abort.
+func isAbort(record []byte) bool {
+	_, at := varintAt(record, 0)   // the length
+	_, at = varintAt(record, at+1) // the timestamp, after the attributes
+	_, at = varintAt(record, at)   // the offset
+	keyBytes, at := varintAt(record, at)
+	return keyBytes >= 4 && at+4 <= len(record) && binary.BigEndian.Uint16(record[at+2:]) == 0
 }

@@ -146,7 +146,7 @@ func (e experiment) ratiosCSV() []byte {
 	return out.unlessEmpty()
 }
 
-const runColumns = " status latency_regime" + figureColumns + "sent acknowledged lost duplicated reordered corrupt unaudited"
+const runColumns = " status latency_regime" + figureColumns + "sent acknowledged lost duplicated reordered corrupt unaudited aborted aborted_read"
 
 func runFields(r *result.Result) []field {
 	if r == nil {
@@ -157,7 +157,7 @@ func runFields(r *result.Result) []field {
 		row = append(row, measured(figure.Of(r)))
 	}
 	audit := r.Audit
-	for _, count := range []int64{audit.Sent, audit.Acknowledged, audit.Lost, audit.Duplicated, audit.Reordered, audit.Corrupt, audit.Unaudited} {
+	for _, count := range []int64{audit.Sent, audit.Acknowledged, audit.Lost, audit.Duplicated, audit.Reordered, audit.Corrupt, audit.Unaudited, audit.Aborted, audit.AbortedRead} {
 		row = append(row, number(count))
 	}
 	return row

@@ -45,7 +45,8 @@ func Load(r *result.Result) string {
 	if load.BacklogBytes > 0 {
 		consumers += fmt.Sprintf(", a backlog of %s MB", units.Short(float64(load.BacklogBytes)/1e6))
 	}
-	return fmt.Sprintf("%s, acks=%s, %s, %s, %s × %s, %s", units.Plural(load.Producers, load.Producer+" producer"), load.Acks, pace(load), size, partitions, replicas, consumers)
+	return fmt.Sprintf("%s, acks=%s, %s, %s, %s × %s, %s",
+		units.Plural(load.Producers, load.Producer+" producer"), load.Acks, pace(load)+transactionLoad(load.Transactions), size, partitions, replicas, consumers)
 }
 
 // unusualPayload is empty for the default, which goes without saying.
@@ -72,7 +73,8 @@ func changes(modified bool) string {
 
 func facts(r *result.Result) []Fact {
 	return present(
-		Fact{"Backlog", backlog(r.Drain)}, Fact{"Produced", produced(r)}, Fact{"Durability", r.Durability}, Fact{"Consumed", consumed(r.Consume)},
+		Fact{"Backlog", backlog(r.Drain)}, Fact{"Produced", produced(r)}, Fact{"Transactions", transactions(r)},
+		Fact{"Durability", r.Durability}, Fact{"Consumed", consumed(r.Consume)},
 		Fact{"Audit", Verdict(r.Audit) + ": " + auditCounts(r.Audit) + auditBasis(r)}, Fact{"Events", events(r)},
 		Fact{"Client", ClientSettings(r)}, Fact{"Replication", replication(r)}, Fact{"Client cost", clientCost(&r.Client)},
 		Fact{"Broker cost", brokerCost(&r.Broker)}, Fact{"Broker disk", brokerDisk(r)}, Fact{"Bottleneck", bottleneck(r.Limit)},
@@ -123,6 +125,9 @@ func auditCounts(report audit.Report) string {
 		units.Count(report.Sent) + " sent", units.Count(report.Acknowledged) + " acknowledged", units.Count(report.Consumed) + " consumed",
 		units.Count(report.Lost) + " lost", units.Count(report.Duplicated) + " duplicated",
 		units.Count(report.Reordered) + " reordered", units.Count(report.Corrupt) + " corrupt",
+	}
+	if report.Aborted+report.AbortedRead > 0 {
+		counts = append(counts, units.Count(report.Aborted)+" aborted", units.Count(report.AbortedRead)+" aborted and read")
 	}
 	if report.Failed > 0 {
 		counts = append(counts, units.Count(report.Failed)+" failed")
@@ -238,6 +243,9 @@ func latencyTable(r *result.Result) Table {
 	add(produceName(r), r.Latency.Produce)
 	add(endToEndName, r.Latency.EndToEnd)
 	add("of which before the send", r.Latency.SendDelay)
+	if r.Transactions != nil {
+		add("a commit alone", r.Transactions.CommitLatency)
+	}
 	return table
 }
 
@@ -252,7 +260,9 @@ func Warnings(r *result.Result) []string {
 	completed := r.Status == result.Completed
 	warn(r.Status == result.Interrupted, "The run was interrupted, and its figures are partial.")
 	warn(r.Status == result.Failed, "The run failed, and its figures are partial: %s.", r.Error)
-	warn(!r.Audit.Clean, "The audit found lost, duplicated, reordered or corrupt records.")
+	warn(!r.Audit.Clean && (r.Audit.AbortedRead == 0 || r.Audit.Faults() > r.Audit.AbortedRead), "The audit found lost, duplicated, reordered or corrupt records.")
+	warn(r.Audit.AbortedRead > 0, "A consumer was given %s records of aborted transactions.", units.Count(r.Audit.AbortedRead))
+	warn(completed && coarse(r), "Each producer committed fewer than %d transactions in the window, and the rate counts only whole ones.", fewCommits)
 	warn(r.Audit.Inexact, "There were more separate faults than the audit keeps, so its counts are not exact.")
 	warn(completed && r.Audit.Unaudited > 0, "Retention took %s records before they were read, so they are unaudited.", units.Count(r.Audit.Unaudited))
 	warn(completed && r.Audit.Failed > 0, "The client gave up on %s records, which the latencies leave out; the first because: %s.", units.Count(r.Audit.Failed), r.Produce.FirstFailure)

@@ -99,7 +99,7 @@ func runPage(r *result.Result, images map[string]Image) Page {
 			[]Section{{Facts: facts(r), Notes: []string{Setting(r)}}, {Heading: "Throughput", Images: []Image{images[throughputFigure]}}},
 			withRows(
 				Section{
-					Heading: "Latency", Table: latencyTable(r), Notes: []string{Regime(r.Latency.Regime)},
+					Heading: "Latency", Table: latencyTable(r), Notes: latencyNotes(r),
 					Images: []Image{images[percentilesFigure], images[histogramFigure]},
 				},
 				Section{Heading: "Groups", Table: groupTable(r)}, Section{Heading: "Share of each ceiling", Table: shareTable(r.Limit)}, ceilingSection(r.Ceilings),

@@ -88,7 +88,7 @@ func Text(r *result.Result) string {
 		fmt.Fprintf(&out, "\n%s", table)
 	}
 	if table := latencyTable(r); len(table.Rows) > 0 {
-		fmt.Fprintf(&out, "\n%s%s\n", table, Regime(r.Latency.Regime))
+		fmt.Fprintf(&out, "\n%s%s\n", table, strings.Join(latencyNotes(r), "\n"))
 	}
 	fmt.Fprintf(&out, "\n%s\n", Setting(r))
 	for _, warning := range Warnings(r) {

@@ -57,6 +57,8 @@ type Result struct {
 	// Drain is set if the workload has a backlog. The drain is then the measured window.
 	Drain  *Drain  `json:"drain"`
 	Events []Event `json:"events,omitempty"`
+	// Transactions is set if the producers used them.
+	Transactions *Transactions `json:"transactions,omitempty"`
 	// Hosts is set if the run was spread over agents. Machine is then the first load host.
 	Hosts []Host `json:"hosts,omitempty"`
 
@@ -73,6 +75,7 @@ type Basis string
 const (
 	Acknowledged Basis = "acknowledged" // callbacks with the broker's answer
 	Stored       Basis = "stored"       // growth of the end offsets: for acks=0 and fire-and-forget
+	Committed    Basis = "committed"    // records of transactions whose commit was answered
 )
 
 // Produce is the producers' side of the measured window.
@@ -121,6 +124,7 @@ const (
 	UntilAcknowledged Until = "acknowledged"
 	UntilWritten      Until = "written to the socket"  // acks=0
 	UntilBuffered     Until = "buffered by the client" // fire-and-forget
+	UntilCommitted    Until = "committed"              // in transactions; aborted records are not timed
 )
 
 // Latency is in microseconds from when a record was due.
@@ -241,13 +245,14 @@ type Workload struct {
 	Seed            uint64            `json:"seed"`
 	TopicSettings   map[string]string `json:"topic_settings"`
 
-	Name           string  `json:"name,omitempty"`
-	Topics         int     `json:"topics"` // Partitions is for each topic
-	Groups         int     `json:"groups"` // Consumers is for each group
-	Subscribe      bool    `json:"subscribe"`
-	Keys           string  `json:"keys"`             // in words, such as "none"
-	MeanRecordSize float64 `json:"mean_record_size"` // RecordSize is the largest
-	BacklogBytes   int64   `json:"backlog_bytes"`
+	Name           string           `json:"name,omitempty"`
+	Topics         int              `json:"topics"` // Partitions is for each topic
+	Groups         int              `json:"groups"` // Consumers is for each group
+	Subscribe      bool             `json:"subscribe"`
+	Keys           string           `json:"keys"`             // in words, such as "none"
+	MeanRecordSize float64          `json:"mean_record_size"` // RecordSize is the largest
+	BacklogBytes   int64            `json:"backlog_bytes"`
+	Transactions   *TransactionLoad `json:"transactions,omitempty"`
 	// Whole is the workload in the JSON form of package workload, which replays it.
 	Whole json.RawMessage `json:"whole,omitempty"`
 }

@@ -34,6 +34,9 @@ func newAccounts(run driver.Run, totals driver.Totals, ledgers []*audit.Ledger) 
 		if producer.ID < 0 || producer.ID >= len(a.ledgers) || a.ledgers[producer.ID] != nil || producer.Latency == nil || producer.SendDelay == nil {
 			return nil, fmt.Errorf("producer %d is unknown, repeated or without its latencies", producer.ID)
 		}
+		if t := producer.Transactions; run.Workload.Transactions.On() && (t == nil || t.Commit == nil) {
+			return nil, fmt.Errorf("producer %d has no account of its transactions", producer.ID)
+		}
 		a.ledgers[producer.ID] = producer.Ledger
 		records, bytes = records+producer.Succeeded, bytes+producer.Bytes
 	}

@@ -45,9 +45,13 @@ func (r *run) assemble(failure error) *result.Result {
 	}
 	measured.Produce.Basis, measured.Events = r.basis(), r.observed.events
 
-	var producedByEnd int64
+	// A rate is held by what is written, and consumers keep up with what is committed.
+	var writtenByEnd int64
 	if live := r.observed.live; live != nil {
-		producedByEnd = r.assembleProduce(measured, live)
+		producedByEnd := r.assembleProduce(measured, live)
+		if writtenByEnd = producedByEnd; r.transactional() {
+			writtenByEnd = r.assembleTransactions(measured, live)
+		}
 		r.assembleConsume(measured, live)
 		r.assembleAudit(measured, live)
 		if r.draining() {
@@ -56,7 +60,7 @@ func (r *run) assemble(failure error) *result.Result {
 			r.judgeConsumers(measured, live, producedByEnd)
 		}
 	}
-	r.assembleLatency(measured, producedByEnd)
+	r.assembleLatency(measured, writtenByEnd)
 	r.assembleResources(measured)
 	r.assembleReplication(measured)
 	r.describe(measured)
@@ -142,18 +146,19 @@ func (r *run) assembleAudit(measured *result.Result, live *accounts) {
 	switch {
 	case final == nil && len(reports) == 0:
 		measured.Audit = audit.Tally(live.ledgers, nil, r.answered())
-		measured.Audit.Unaudited, measured.Audit.Complete = measured.Audit.Sent-measured.Audit.Failed, false
+		measured.Audit.Unaudited, measured.Audit.Complete = measured.Audit.Promised(), false
 	case final == nil:
 		measured.Audit, measured.AuditOf = audit.Worst(reports), result.OfGroups
 		measured.Audit.Complete = measured.Audit.Complete && !r.needsFinalRead()
 	case final.Complete:
 		// A consumer may reread or pass over offsets that a new leader used again,
-		// which says nothing of the log. Damage that it was served is a fault.
+		// which says nothing of the log. Damage or an aborted record that it was served is a fault.
 		measured.Audit, measured.AuditOf = *final, result.OfFinalLog
 		for _, report := range reports {
 			measured.Audit.Corrupt = max(measured.Audit.Corrupt, report.Corrupt)
+			measured.Audit.AbortedRead = max(measured.Audit.AbortedRead, report.AbortedRead)
 		}
-		measured.Audit.Clean = final.Clean && measured.Audit.Corrupt == 0
+		measured.Audit.Clean = final.Clean && !measured.Audit.Inexcusable()
 	default:
 		measured.Audit, measured.AuditOf = audit.Worst(append(reports, *final)), result.OfFinalLog
 	}
@@ -163,27 +168,34 @@ func (r *run) assembleAudit(measured *result.Result, live *accounts) {
 // record for each producer, which matters at low rates. Nobody lags for a record that was lost.
 func (r *run) judgeConsumers(measured *result.Result, live *accounts, producedByEnd int64) {
 	rate, largest, keptUp := measured.Produce.RecordsPerSecond, int64(0), true
+	// A transaction that is open holds consumers back from those that were committed after it began.
+	var held float64
+	if measured.Transactions != nil {
+		held = measured.Transactions.MeanSeconds
+	}
 	for index := range measured.Groups {
 		group, lost := &measured.Groups[index], int64(0)
-		if measured.Produce.Basis == result.Acknowledged { // The log's own growth already leaves them out.
+		if measured.Produce.Basis != result.Stored { // The log's own growth already leaves them out.
 			lost = measured.Audit.Lost
 		}
 		lag := max(producedByEnd-lost-max(live.groups[index].ReadByEnd-r.observed.markers, 0), 0)
 		readable := rate - ratio(float64(lost), measured.MeasuredSeconds)
-		near := float64(lag) <= rate*keptUpLag.Seconds() && group.RecordsPerSecond >= readable*keptUpShare
+		near := float64(lag) <= rate*(keptUpLag.Seconds()+held) && group.RecordsPerSecond >= readable*(keptUpShare-ratio(held, measured.MeasuredSeconds))
 		keptUp = keptUp && (near || lag <= int64(r.load.Producers)) && group.Audit.Unaudited == 0
 		group.LagRecords, largest = &lag, max(largest, lag)
 	}
 	measured.Consume.LagRecords, measured.Consume.KeptUp = &largest, &keptUp
 }
 
-func (r *run) assembleLatency(measured *result.Result, producedByEnd int64) {
+func (r *run) assembleLatency(measured *result.Result, writtenByEnd int64) {
 	histograms := measured.Histograms
 	summary := result.Latency{
 		Regime: result.Saturated, ProduceUntil: result.UntilAcknowledged,
 		Produce: histograms.Produce.Summary(), EndToEnd: histograms.EndToEnd.Summary(), SendDelay: histograms.SendDelay.Summary(),
 	}
 	switch {
+	case r.transactional():
+		summary.ProduceUntil = result.UntilCommitted
 	case r.client.ProducerType == clientprops.FireAndForget:
 		summary.ProduceUntil = result.UntilBuffered
 	case r.client.Acks == clientprops.AcksNone:
@@ -194,7 +206,7 @@ func (r *run) assembleLatency(measured *result.Result, producedByEnd int64) {
 		due := r.backlogRecords() + r.plan.DueBefore(r.observed.stoppedAt)
 		measured.Produce.Unsent = max(due-measured.Audit.Sent, 0)
 		allowed := r.load.Rate*max(heldBacklogShare*measured.MeasuredSeconds, heldBacklog.Seconds()) + float64(r.load.Producers)
-		if measured.Produce.Unsent == 0 && measured.Audit.Failed == 0 && float64(due-producedByEnd) <= allowed {
+		if measured.Produce.Unsent == 0 && measured.Audit.Failed == 0 && float64(due-writtenByEnd) <= allowed {
 			summary.Regime = result.FixedRate
 		}
 	} else if r.client.ProducerType == clientprops.Sync && r.answered() && r.producing() {

@@ -87,6 +87,9 @@ func (r *run) assembleLimit(measured *result.Result) {
 		Produced: produce.RecordsPerSecond, Flushed: waitedForFlush(measured.Durability) && r.producing(),
 		Brokers: r.brokerLoads(measured), Busy: map[string]float64{},
 	}
+	if measured.Transactions != nil { // Aborted records cost the machine as much.
+		run.Produced = measured.Transactions.WrittenPerSecond
+	}
 	var batchRecords int64
 	for _, producer := range seen.live.producers {
 		batchRecords += producer.BatchRecords
@@ -98,7 +101,7 @@ func (r *run) assembleLimit(measured *result.Result) {
 	if !r.draining() { // Nothing offers a drain its rate.
 		run.Offered, run.Held = r.load.Rate, measured.Latency.Regime == result.FixedRate
 	}
-	if answers := measured.Latency.Produce; measured.Latency.Regime == result.ClosedLoop && answers != nil {
+	if answers := measured.Latency.Produce; measured.Latency.Regime == result.ClosedLoop && answers != nil && !r.transactional() {
 		run.ClosedLoop, run.ResponseTime = r.load.Producers, time.Duration(answers.Mean*float64(time.Microsecond))
 	}
 	if flushes := seen.metricsAtEnd.since(seen.metricsAtStart.clusterMetrics, flushesMetric); flushes != nil && !r.eventful() {

@@ -42,6 +42,9 @@ func (r *run) describe(measured *result.Result) {
 	if load.Keys.Keyed() {
 		measured.Workload.Keys = load.Keys.String()
 	}
+	if t := load.Transactions; t.On() {
+		measured.Workload.Transactions = &result.TransactionLoad{Records: t.Records, Seconds: t.Time.Seconds(), AbortShare: t.Aborts}
+	}
 	if r.draining() {
 		measured.Workload.WarmupSeconds = 0
 	}

@@ -141,6 +141,9 @@ func (r *run) drive(ctx context.Context) {
 	if r.eventful() {
 		seen.final = r.markEnds(ctx)
 	} else {
+		if r.transactional() {
+			r.awaitMarkers(ctx)
+		}
 		seen.final = r.awaitStored(ctx)
 	}
 	switch {
@@ -227,6 +230,9 @@ func (r *run) backlogRecords() int64 {
 func (r *run) basis() result.Basis {
 	if r.client.Acks == clientprops.AcksNone || r.client.ProducerType == clientprops.FireAndForget {
 		return result.Stored
+	}
+	if r.transactional() {
+		return result.Committed
 	}
 	return result.Acknowledged
 }

@@ -174,8 +174,9 @@ func (t *topics) checkFormed(ctx context.Context, groups []string, members int) 
 type edge func(*kadm.Client, context.Context, ...string) (kadm.ListedOffsets, error)
 
 var (
-	logStart edge = (*kadm.Client).ListStartOffsets
-	logEnd   edge = (*kadm.Client).ListEndOffsets
+	logStart  edge = (*kadm.Client).ListStartOffsets
+	logEnd    edge = (*kadm.Client).ListEndOffsets
+	logStable edge = (*kadm.Client).ListCommittedOffsets
 )
 
 // offsets returns one edge of every lane, asking again until patience runs out.

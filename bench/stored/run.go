@@ -112,6 +112,10 @@ func check(r *result.Result) error {
 	figures := []float64{
 		r.Produce.RecordsPerSecond, r.MeasuredSeconds, r.Workload.Rate, r.Workload.WarmupSeconds,
 		float64(audit.Sent), float64(audit.Lost), float64(audit.Duplicated), float64(audit.Reordered), float64(audit.Corrupt),
+		float64(audit.Aborted), float64(audit.AbortedRead),
+	}
+	if t := r.Transactions; t != nil {
+		figures = append(figures, float64(t.Committed), float64(t.Aborted), t.RecordsEach, t.MeanSeconds, t.CommitsPerSecond, t.WrittenPerSecond)
 	}
 	for _, point := range slices.Concat(r.Timeline.Produced, r.Timeline.Consumed) {
 		// The stored basis falls when a new leader truncates its log.
@@ -123,7 +127,7 @@ func check(r *result.Result) error {
 	if i := slices.IndexFunc(figures, func(figure float64) bool { return figure < 0 || figure > maxFigure }); i >= 0 {
 		return fmt.Errorf("it has a rate, time or count of %g", figures[i])
 	}
-	if audit.Clean && audit.Lost+audit.Duplicated+audit.Reordered+audit.Corrupt > 0 {
+	if audit.Clean && audit.Faults() > 0 {
 		return errors.New("its audit is called clean, and counts faults")
 	}
 	return nil

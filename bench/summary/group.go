@@ -169,7 +169,7 @@ func (g *Group) sumLoss(cell manifest.Cell) {
 		}
 		audit := run.Result.Audit
 		g.Loss.Add(Loss{
-			Lost: audit.Lost, OutOf: audit.Sent - audit.Failed, Duplicated: audit.Duplicated, Unaudited: audit.Unaudited,
+			Lost: audit.Lost, OutOf: audit.Promised(), Duplicated: audit.Duplicated, Unaudited: audit.Unaudited,
 			Runs: 1, RunsLosing: int(min(audit.Lost, 1)), LongestGapMs: run.Result.Produce.LongestGapMs,
 		})
 	}

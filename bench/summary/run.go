@@ -57,6 +57,7 @@ func (run *Run) judge(cell manifest.Cell) {
 	// What a fault cell lost is its figure, and needs no remark.
 	remark(!r.Audit.Clean && (!run.Counted || !run.hasEvents()), "the audit found %s lost, %s duplicated, %s reordered and %s corrupt",
 		units.Count(r.Audit.Lost), units.Count(r.Audit.Duplicated), units.Count(r.Audit.Reordered), units.Count(r.Audit.Corrupt))
+	remark(r.Audit.AbortedRead > 0, "%s records of aborted transactions were read", units.Count(r.Audit.AbortedRead))
 	if !run.Counted {
 		return
 	}
@@ -87,8 +88,8 @@ func (run *Run) outcome(cell manifest.Cell) (_ Outcome, reason string) {
 		return Failed, fmt.Sprintf("the event %q failed: %s", r.Events[i].Name, r.Events[i].Error)
 	}
 	audit := r.Audit
-	// A fault may cost records, and acks=0 promises none. Nothing excuses damage.
-	excused := audit.Corrupt == 0 && (run.hasEvents() || r.Workload.Acks == "0" && audit.Duplicated+audit.Reordered == 0)
+	// A fault may cost records, and acks=0 promises none. Nothing excuses damage, or an aborted record that is read.
+	excused := !audit.Inexcusable() && (run.hasEvents() || r.Workload.Acks == "0" && audit.Duplicated+audit.Reordered == 0)
 	switch figures := FiguresOf(cell.Metric, r); {
 	case cell.Fault != "" && !run.hasEvents():
 		return Failed, "the fault was never applied"

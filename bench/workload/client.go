@@ -51,6 +51,11 @@ func (w *Workload) Client() (clientprops.Config, error) {
 		}
 		given[property.Name] = true
 	}
+	if w.Transactions.On() {
+		if err := w.transact(&config, given); err != nil {
+			return config, err
+		}
+	}
 	// A default gives way to a related limit that the user set.
 	if !given["fetch.max.bytes"] {
 		config.FetchMaxBytes = max(config.FetchMaxBytes, config.MaxPartitionFetchBytes)

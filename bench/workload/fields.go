@@ -181,6 +181,10 @@ func (w *Workload) fields() yamlfile.Fields {
 		"seed":     yamlfile.Into(&w.Seed, yamlfile.Node.Uint64),
 		"retain":   yamlfile.Into(&w.RetainBytes, yamlfile.Node.Bytes),
 
+		"transaction-records": yamlfile.IntInto(&w.Transactions.Records, 0, MaxTransactionRecords),
+		"transaction-time":    yamlfile.Into(&w.Transactions.Time, yamlfile.Node.Duration),
+		"transaction-aborts":  floatInto(&w.Transactions.Aborts, MaxAbortShare),
+
 		"producer":       func(n yamlfile.Node) error { return w.SetProperty("producer.type", n) },
 		"acks":           func(n yamlfile.Node) error { return w.SetProperty("acks", n) },
 		"properties":     w.readProperties,

@@ -146,6 +146,9 @@ func (w *Workload) SetProperty(name string, value yamlfile.Node) error {
 			return err
 		}
 	}
+	if name == "transactional.id" || name == "transaction.timeout.ms" {
+		return value.Errorf("%s cannot be set: give transaction-records or transaction-time, and the run sets it for each producer", name)
+	}
 	scratch := clientprops.Defaults()
 	if err := scratch.SetFor(clientprops.Produces|clientprops.Fetches|clientprops.Joins, name, text); err != nil {
 		return value.Wrap(err)

@@ -107,6 +107,7 @@ func (w *Workload) Arguments() []string {
 	if w.Backlog > 0 {
 		add("--backlog", strconv.FormatInt(w.Backlog, 10))
 	}
+	args = append(args, w.Transactions.arguments()...)
 	add("--warmup", w.Warmup.String())
 	add("--duration", w.Duration.String())
 	add("--seed", strconv.FormatUint(w.Seed, 10))

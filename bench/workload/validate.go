@@ -35,7 +35,7 @@ const (
 // Validate reports the first thing that makes w impossible to run, at the line
 // or flag that asked for it if there is one.
 func (w *Workload) Validate() error {
-	for _, check := range []func() error{w.checkCounts, w.checkRecords, w.checkPace, w.checkClient} {
+	for _, check := range []func() error{w.checkCounts, w.checkRecords, w.checkPace, w.checkTransactions, w.checkClient} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -158,7 +158,7 @@ func (w *Workload) checkPace() error {
 
 func (w *Workload) checkClient() error {
 	if _, err := w.Client(); err != nil {
-		return w.refuse("properties", "%w", err)
+		return w.refuse("properties "+transactionFields, "%w", err)
 	}
 	return nil
 }

@@ -61,6 +61,8 @@ type Workload struct {
 	Duration time.Duration `json:"duration_ns"`
 	Seed     uint64        `json:"seed"`
 
+	Transactions Transactions `json:"transactions,omitzero"`
+
 	// RetainBytes is about how much of one replica of all topics together the
 	// broker is asked to keep, beside a Backlog, or 0 to leave retention and
 	// segments to the broker.

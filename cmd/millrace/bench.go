@@ -38,7 +38,7 @@ func relaxCollector() (restore func()) {
 	return func() { debug.SetGCPercent(before) }
 }
 
-var errFaults = errors.New("the audit found lost, duplicated, reordered or corrupt records")
+var errFaults = errors.New("the audit found lost, duplicated, reordered or corrupt records, or aborted ones that were read")
 
 // explainInterruption names Ctrl-C in place of the errors that it caused.
 func explainInterruption(ctx context.Context, err error) error {

@@ -52,7 +52,7 @@ func (c *Cell) allows(measured *result.Result) bool {
 	if len(c.Faults) == 0 {
 		return audit.Clean
 	}
-	return audit.Corrupt == 0 && (audit.Lost == 0 || measured.Workload.Acks != string(clientprops.AcksAll))
+	return !audit.Inexcusable() && (audit.Lost == 0 || measured.Workload.Acks != string(clientprops.AcksAll))
 }
 
 // figures says in a few words what a run measured.
@@ -74,6 +74,10 @@ func figures(cell *Cell, measured *result.Result) string {
 
 func faultCounts(measured *result.Result) string {
 	audit := measured.Audit
-	return fmt.Sprintf("%s lost, %s duplicated, %s reordered, %s corrupt",
+	text := fmt.Sprintf("%s lost, %s duplicated, %s reordered, %s corrupt",
 		units.Count(audit.Lost), units.Count(audit.Duplicated), units.Count(audit.Reordered), units.Count(audit.Corrupt))
+	if audit.AbortedRead > 0 {
+		text += ", " + units.Count(audit.AbortedRead) + " aborted and read"
+	}
+	return text
 }
