@@ -24,6 +24,8 @@ type logPosition struct {
 	written string // empty until it is given
 	offset  int64
 	time    time.Time // if not zero, it is used in place of offset
+	// committed makes each log end at its last stable offset.
+	committed bool
 }
 
 func (p *logPosition) Type() string   { return "position" }
@@ -102,14 +104,18 @@ func (a clusterAdmin) fillSpans(ctx context.Context, spans []logSpan, position l
 	topic := spans[0].Topic
 	var timed, before kadm.ListedOffsets
 	var timing, measuring error
+	listEnds := a.ListEndOffsets
+	if position.committed {
+		listEnds = a.ListCommittedOffsets
+	}
 	if !position.time.IsZero() {
 		// With no record that late, kadm goes on to ask for the end, which may
 		// by then be past one that is.
-		before, measuring = a.ListEndOffsets(ctx, topic)
+		before, measuring = listEnds(ctx, topic)
 		timed, timing = a.ListOffsetsAfterMilli(ctx, max(position.time.UnixMilli(), 0), topic)
 	}
 	starts, starting := a.ListStartOffsets(ctx, topic)
-	ends, ending := a.ListEndOffsets(ctx, topic)
+	ends, ending := listEnds(ctx, topic)
 	for i := range spans {
 		span := &spans[i]
 		var failure error

@@ -44,6 +44,7 @@ type consumption struct {
 }
 
 func (c *consumption) prepare(ctx context.Context, admin clusterAdmin) error {
+	c.from.committed = c.config.IsolationLevel == "read_committed"
 	spans, err := admin.locate(ctx, c.topic, c.partition, c.from)
 	c.seeds, c.spans, c.left = admin.seeds, map[int32]logSpan{}, c.count.or(math.MaxInt64)
 	for _, span := range spans {
