@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/core/metadata"
@@ -35,7 +36,7 @@ func (c call) describeProducers(request *kmsg.DescribeProducersRequest, response
 func (c call) producersOf(topic *metadata.Topic, index int32) (active []activeProducer, err error) {
 	p, err := c.partition(topic, index)
 	if errors.Is(err, errInternalTopic) {
-		return nil, nil // It reads as empty.
+		return c.holdersOf(topic.Partition(index))
 	}
 	if err != nil {
 		return nil, err
@@ -56,4 +57,19 @@ func (c call) producersOf(topic *metadata.Topic, index int32) (active []activePr
 		active = append(active, described)
 	}
 	return active, err
+}
+
+// holdersOf lists the transactions that have offsets in a coordination group, with
+// the coordinator epoch that a marker needs to end them.
+func (c call) holdersOf(assignment *metadata.Partition) (active []activeProducer, err error) {
+	replica := c.Replicas.Replica(assignment.Group)
+	if replica == nil || !replica.Coordinator.Leads() {
+		return nil, kerr.NotLeaderForPartition
+	}
+	for _, h := range replica.Shard.Store.Holders() {
+		active = append(active, activeProducer{
+			ProducerID: int64(h.Producer), ProducerEpoch: int32(h.Turn.Epoch), LastSequence: -1, LastTimestamp: int64(h.Since), CoordinatorEpoch: h.Turn.Number,
+		})
+	}
+	return active, nil
 }

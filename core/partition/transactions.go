@@ -228,5 +228,13 @@ func (v View) ReadCommitted(offset batch.Offset, maxBytes int64, atLeastOne bool
 		run.Release()
 		return segmentlog.Run{}, nil, v.classify(err)
 	}
+	if len(found) > 0 {
+		// Compaction may have taken a marker since the list was current. A consumer
+		// that was told of its abort would wait for it, and drop committed records.
+		if v.aborts = v.partition.abortedList(); found[0].Marker < v.aborts.Floor {
+			run.Release()
+			return v.ReadCommitted(offset, maxBytes, atLeastOne)
+		}
+	}
 	return run, found, nil
 }
