@@ -32,6 +32,9 @@ type Group struct {
 	// unloaded when the engine is done with it. Both are nil if it never opened.
 	started, unloaded chan struct{}
 	stopOnce          sync.Once
+	// chores are the cleaner and the copy, which write files beside the log. One
+	// begins only under mu, and before the replica has halted or from another.
+	chores sync.WaitGroup
 	// restless asks for every tick of the clock, not only the heartbeats.
 	restless atomic.Bool
 
@@ -57,6 +60,7 @@ type Group struct {
 	// leading is set while Raft has this replica as its leader.
 	leading   *leadership
 	following following
+	compacted compacted
 	// published is the last status that the partition was given.
 	published partition.Status
 	// halted is set, for good, by a failure or by Stop. From then on the replica
@@ -204,6 +208,8 @@ func (g *Group) halt() {
 		g.greet()
 	}
 	g.halted, g.leader = true, 0
+	g.interruptCleaner()
+	g.dropCopy()
 	g.restless.Store(false)
 }
 
@@ -222,6 +228,10 @@ func (g *Group) stop() {
 	g.host.engine.stop(g.spec)
 	<-g.unloaded
 	g.host.set(g.spec.Group, nil)
+	g.mu.Lock()
+	g.release(func(*delivery) bool { return true })
+	g.mu.Unlock()
+	g.chores.Wait()
 
 	g.saving.Lock()
 	defer g.saving.Unlock()
@@ -234,7 +244,6 @@ func (g *Group) stop() {
 		g.partition.Close()
 	}
 	g.mu.Lock()
-	g.following.release(func(*delivery) bool { return true })
 	state := g.storedState()
 	g.mu.Unlock()
 	if state.Lost && g.recorded {

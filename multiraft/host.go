@@ -62,6 +62,7 @@ func NewHost(small *store.Store, network *peer.Network, given *settings.Broker, 
 	h.running.Go(func() { h.runClock(ctx) })
 	h.running.Go(func() { h.runUpkeep(ctx) })
 	h.running.Go(func() { h.runVerifier(ctx) })
+	h.startCleaners(ctx)
 	return h, nil
 }
 

@@ -27,6 +27,8 @@ type leadership struct {
 	followers []*follower
 	// announced is the last commit index that the followers were told.
 	announced ledger.Index
+	// copies counts those opened for followers.
+	copies uint64
 
 	// proposed is when the one proposal now in the engine was made, or zero.
 	// Whatever is queued meanwhile shares the next.

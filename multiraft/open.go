@@ -99,12 +99,14 @@ func (g *Group) openPartition(config partition.Config) error {
 		var changes store.Changes
 		changes.SetCheckpoint(g.spec.Group, salvage)
 		if err = g.host.store.WriteDurably(&changes); err == nil {
+			stored.Checkpoint = salvage
 			g.partition, err = partition.Open(config, salvage, g, true)
 		}
 	}
 	if err != nil {
 		return err
 	}
+	g.adopt(stored.Checkpoint)
 	return g.settle(stored, g.partition.Log().End().Batches)
 }
 

@@ -21,6 +21,8 @@ type following struct {
 	// matched is how far the log is known to match that of this term's leader.
 	matched  ledger.Index
 	reported [2]ledger.Index
+	// copy is the leader's compacted segments on their way here, if any are.
+	copy *incoming
 	election
 }
 
@@ -33,6 +35,8 @@ type delivery struct {
 	payload        *peer.Payload
 	entries        []ledger.Entry
 	offer          *offer
+	// copy is what the offer rests on, if anything.
+	copy *incoming
 }
 
 // find returns an entry's content. Any delivery will do, because entries with
@@ -50,12 +54,13 @@ func (f *following) find(index ledger.Index, term ledger.Term) (batch.Batch, led
 	return nil, ledger.Entry{}, false
 }
 
-func (f *following) release(done func(*delivery) bool) {
-	f.inbox = slices.DeleteFunc(f.inbox, func(d *delivery) bool {
+func (g *Group) release(done func(*delivery) bool) {
+	g.following.inbox = slices.DeleteFunc(g.following.inbox, func(d *delivery) bool {
 		if !done(d) {
 			return false
 		}
 		d.payload.Release()
+		g.letGo(d.copy)
 		return true
 	})
 }
@@ -128,6 +133,8 @@ func (g *Group) receive(m *peer.Message, payload *peer.Payload) {
 		g.campaign(now)
 	case g.leading != nil:
 		g.receiveAnswer(m, now)
+	case m.Kind == peer.Copy && g.partition != nil:
+		kept = g.receiveCopy(m, payload, now)
 	}
 	if g.partition != nil && !g.halted && m.Start > g.sharedStart() {
 		g.partition.HideBefore(min(m.Start, g.endOffset()))
@@ -145,6 +152,8 @@ func (g *Group) receiveAnswer(m *peer.Message, now time.Time) {
 		f.progress(m, now)
 	case m.Kind == peer.Reject:
 		f.rejected(m, now)
+	case m.Kind == peer.Copied:
+		f.copied(m, now)
 	case m.Kind == peer.Damaged && g.partition != nil:
 		f.recheck(m.Index)
 	}
@@ -179,8 +188,11 @@ func (g *Group) receiveAppend(m *peer.Message, content *delivery, now time.Time)
 		return false
 	case content == nil:
 	case content.offer != nil:
-		base := content.offer.Base
-		message.Type, message.Snapshot = raftpb.InstallSnapshot, g.host.workers.snapshotAt(g.spec.Group, base.Index, base.Term, base.Members)
+		if content.offer.Copy != nil && !g.attachCopy(m, content) {
+			return false
+		}
+		members := content.offer.ledger(m.Index).Members(m.Index)
+		message.Type, message.Snapshot = raftpb.InstallSnapshot, g.host.workers.snapshotAt(g.spec.Group, m.Index, m.LogTerm, members)
 	case !g.continues(m) || g.partition != nil && g.partition.DiskFull() && content.batches != nil:
 		content = nil
 	default:

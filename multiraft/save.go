@@ -3,14 +3,12 @@ package multiraft
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lni/dragonboat/v4/raftpb"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
-	"github.com/millrace/millrace/core/partition"
 	"github.com/millrace/millrace/multiraft/ledger"
 	"github.com/millrace/millrace/multiraft/peer"
 	"github.com/millrace/millrace/multiraft/store"
@@ -195,7 +193,7 @@ func (g *Group) finish(update *raftpb.Update, stored error) {
 	}
 	g.written, g.applied = g.ledger.Last(), max(g.applied, ledger.Index(update.LastApplied))
 	g.commitTo(g.save.commit)
-	g.following.release(func(d *delivery) bool { return d.term < g.term || g.ledger.Holds(d.last, d.lastTerm) })
+	g.release(func(d *delivery) bool { return d.term < g.term || g.ledger.Holds(d.last, d.lastTerm) })
 	g.route(update.Messages)
 	if g.leading != nil {
 		g.lead()
@@ -251,49 +249,5 @@ func (g *Group) route(messages []raftpb.Message) {
 	// Unless write.caching wants to know sooner, the flush will report these batches.
 	if answered && (len(g.save.batches) == 0 || g.writeCaching() || g.flushed() == g.written) {
 		g.report(true)
-	}
-}
-
-// install replaces the log with the empty one that the leader offered.
-func (g *Group) install(snapshot raftpb.Snapshot) {
-	index, term := ledger.Index(snapshot.Index), ledger.Term(snapshot.Term)
-	g.mu.Lock()
-	start := offer{Base: ledger.Base{Place: ledger.Place{Index: index, Term: term}}}
-	if i := slices.IndexFunc(g.following.inbox, func(d *delivery) bool { return d.offer != nil && d.last == index }); i >= 0 {
-		start = *g.following.inbox[i].offer
-	} else {
-		g.fail(fmt.Errorf("a snapshot at index %d was accepted without its content", index))
-	}
-	state, halted := g.storedState(), g.halted
-	g.written, state.Commit = min(g.written, g.commit), index
-	g.mu.Unlock()
-
-	var changes store.Changes
-	changes.RemoveReplica(g.spec.Group)
-	changes.SetState(g.spec.Group, state)
-	changes.SetBase(g.spec.Group, start.Base, false)
-	commit := func() error { return g.host.store.WriteDurably(&changes) }
-	var err error
-	switch {
-	case halted:
-	case g.partition != nil:
-		empty := partition.EmptyCheckpoint(start.Base.Mark, start.Producers)
-		changes.SetCheckpoint(g.spec.Group, empty)
-		err = g.partition.Install(empty, commit)
-	default:
-		if err = commit(); err == nil {
-			err = g.machine.Restore(start.Base.State)
-		}
-	}
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.ledger, g.snapshot = ledger.New(start.Base, nil), snapshot
-	// Otherwise the ledger no longer describes the store, and nothing more is written to it.
-	if g.recorded = err == nil && !halted; err != nil {
-		g.fail(err)
-	} else if !halted {
-		g.written, g.commit, g.members = index, index, start.Base.Members
-		g.spec.Changed()
 	}
 }

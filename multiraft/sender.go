@@ -1,13 +1,11 @@
 package multiraft
 
 import (
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
-	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
 	"github.com/millrace/millrace/multiraft/ledger"
 	"github.com/millrace/millrace/multiraft/peer"
@@ -24,14 +22,6 @@ const (
 	// catchUpBurst lets the throttle keep its rate from one tick to the next.
 	catchUpBurst = 8 << 20
 )
-
-// offer is where a follower starts whose log ends before the leader's begins.
-// It then copies the segments as ordinary appends, so there is no second way to
-// write a log, and a copy that is interrupted goes on where it stopped.
-type offer struct {
-	Base      ledger.Base    `json:"base"`
-	Producers producer.Table `json:"producers,omitempty"`
-}
 
 // follower is the leader's view of another replica, under the group's mu.
 type follower struct {
@@ -54,6 +44,7 @@ type follower struct {
 	rechecking   bool
 	// Entries up to throttledTo were in the log before its copy began.
 	throttledTo ledger.Index
+	copy        outgoing
 
 	// caughtUp is the latest time at which the log held nothing that it lacks now.
 	caughtUp, targetAt time.Time
@@ -86,7 +77,7 @@ func (f *follower) appendAfter(index ledger.Index) peer.Message {
 	}
 }
 
-func (f *follower) anchor() ledger.Index { return max(f.agreed, f.group.ledger.Base().Index) }
+func (f *follower) anchor() ledger.Index { return max(f.agreed, f.group.floor()) }
 
 // heartbeat is also the probe. It asks about what is known to have arrived,
 // because it can overtake what has not.
@@ -111,6 +102,9 @@ func (f *follower) progress(m *peer.Message, now time.Time) {
 	if f.probing {
 		f.probing, f.next = false, 0
 	}
+	if f.copy.number != 0 && m.Index >= g.floor() {
+		f.copy = outgoing{}
+	}
 	f.agreed, f.next = m.Index, max(f.next, m.Index+1)
 	confirmed := 0
 	for confirmed < len(f.inFlight) && f.inFlight[confirmed].last <= m.Index {
@@ -134,7 +128,7 @@ func (f *follower) rejected(m *peer.Message, now time.Time) {
 	g := f.group
 	// A follower that lost power may have less than it had written.
 	f.written = min(f.written, m.Flushed)
-	if guess := g.ledger.LastAtMost(m.Flushed, m.LogTerm); guess >= g.ledger.Base().Index {
+	if guess := g.ledger.LastAtMost(m.Flushed, m.LogTerm); guess >= g.floor() {
 		f.probe(guess)
 		return
 	}
@@ -158,8 +152,8 @@ func (f *follower) beat(now time.Time) {
 }
 
 func (f *follower) needsOffer() bool {
-	base := f.group.ledger.Base().Index
-	return (f.probing && f.agreed == 0 || !f.probing && f.next <= base) && time.Since(f.offered) > stallTime
+	behind := f.probing && f.agreed == 0 || !f.probing && f.next <= f.group.floor()
+	return behind && (f.copy.answered || time.Since(f.offered) > stallTime)
 }
 
 func (f *follower) canAppend() bool {
@@ -167,7 +161,7 @@ func (f *follower) canAppend() bool {
 	for _, sent := range f.inFlight {
 		bytes += sent.bytes
 	}
-	return !f.probing && f.next > f.group.ledger.Base().Index && f.next <= f.group.written &&
+	return !f.probing && f.next > f.group.floor() && f.next <= f.group.written &&
 		len(f.inFlight) < maxMessagesInFlight && bytes < maxBytesInFlight
 }
 
@@ -185,8 +179,10 @@ func (f *follower) Next() (peer.Message, bool) {
 	switch {
 	case g.leading != f.leadership:
 		return peer.Message{}, false
+	case f.needsOffer() && g.floor() > g.ledger.Base().Index:
+		return f.nextOfCopy()
 	case f.needsOffer():
-		return f.nextOffer(), true
+		return f.nextOffer(nil), true
 	case !f.canAppend():
 		return peer.Message{}, false
 	case f.next <= f.throttledTo && g.host.catchUp.Tokens() <= 0:
@@ -236,24 +232,6 @@ func (f *follower) readBatches(m *peer.Message, last ledger.Index) bool {
 	m.Batches, m.Offset = run.Range, run.From.Offset
 	f.next += ledger.Index(run.To.Batches - run.From.Batches)
 	return true
-}
-
-func (f *follower) nextOffer() peer.Message {
-	g := f.group
-	start := offer{Base: g.ledger.Base()}
-	if g.partition != nil {
-		start.Producers = g.partition.ProducersBefore(start.Base.Mark.Offset)
-		// Only the first offer is throttled, or retention could outrun the copy for ever.
-		if f.throttledTo == 0 {
-			f.throttledTo = g.written
-		}
-	}
-	f.offered, f.agreed, f.probing, f.inFlight = time.Now(), 0, true, f.inFlight[:0]
-	f.round++
-	m := f.appendAfter(start.Base.Index)
-	m.Kind = peer.Install
-	m.Data, _ = json.Marshal(start)
-	return m
 }
 
 // recheck reads the batches that a follower found damaged. The fault may be the

@@ -48,6 +48,7 @@ func (g *Group) upkeep(upkeep partition.Upkeep) (start segmentlog.Mark, stored b
 	defer g.saving.Unlock()
 	g.mu.Lock()
 	halted := g.halted
+	g.expireCopy(upkeep.Now)
 	g.mu.Unlock()
 	var err error
 	switch {

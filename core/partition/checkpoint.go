@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/core/batch"
+	"github.com/millrace/millrace/core/cleaner"
 	"github.com/millrace/millrace/core/partition/aborted"
 	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
@@ -26,6 +27,7 @@ type Checkpoint struct {
 	Segments  segmentlog.Manifest `json:"segments"`
 	Producers producer.Table      `json:"producers,omitempty"`
 	Aborted   aborted.List        `json:"aborted,omitzero"`
+	Cleaning  cleaner.Progress    `json:"cleaning,omitzero"`
 	// HiddenBefore never passes the segments' end. If it did, a replica that
 	// founds its group again on a short log would hide the records that come next.
 	HiddenBefore batch.Offset `json:"hidden_before,omitempty"`
@@ -71,6 +73,7 @@ func (p *Partition) NextCheckpoint(upkeep Upkeep) (next Checkpoint, due bool, er
 		// Retention may have moved on since the candidate was taken.
 		start := p.checkpoint.Segments.Start()
 		next, p.candidate, due = *p.candidate, nil, true
+		next.Cleaning = p.checkpoint.Cleaning
 		next.Segments = next.Segments[slices.IndexFunc(next.Segments, func(s segmentlog.Summary) bool { return s.Start == start }):]
 	}
 	if upkeep.Retain {

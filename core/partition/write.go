@@ -107,19 +107,6 @@ func (p *Partition) Truncate(count segmentlog.Count) error {
 	return err
 }
 
-// Install replaces the log with the empty one that a checkpoint describes. It
-// calls commit to make that checkpoint durable.
-func (p *Partition) Install(empty Checkpoint, commit func() error) error {
-	p.writing.Lock()
-	defer p.writing.Unlock()
-	if err := p.log.Restart(empty.Segments.Start(), commit); err != nil {
-		return err
-	}
-	p.checkpoint, p.candidate, p.sweptAborts = empty, nil, 0
-	p.setHistory(empty.history())
-	return empty.Aborted.Sweep(p.folder)
-}
-
 func (p *Partition) setHistory(h history) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -144,7 +144,7 @@ func TestOpenTellsLostDataFromATornTail(t *testing.T) {
 // be an intact prefix of the segment, and the log must take appends after it.
 func FuzzSegment(f *testing.F) {
 	two := slices.Concat(stamped(0, 5, []byte("a"), []byte("b")), stamped(2, 9, []byte("c")))
-	f.Add([]byte(two), appendEntry(nil, boundary{Mark: Mark{1, 2}, position: 7}))
+	f.Add([]byte(two), new(segment).appendEntry(nil, boundary{Mark: Mark{1, 2}, position: 7}))
 	f.Add([]byte(two[:len(two)-1]), []byte{})
 	f.Add(make([]byte, 200), make([]byte, 64))
 	f.Fuzz(func(t *testing.T, segment, index []byte) {

@@ -17,7 +17,8 @@ import (
 //	offset 8 | batches 8 | latest timestamp 8 | position 4 | CRC-32 of the rest 4
 //
 // It is both the offset index and the time index. An entry that fails its CRC
-// is passed over, so a damaged index costs time and never a wrong answer.
+// is passed over, so a damaged index costs time and never a wrong answer. A
+// compacted segment has its digest in the place of the batches.
 const (
 	entrySize = 32
 	// indexInterval is the least distance between entries, and so the most that
@@ -28,7 +29,10 @@ const (
 	recentEntries = 256
 )
 
-func appendEntry(to []byte, b boundary) []byte {
+func (s *segment) appendEntry(to []byte, b boundary) []byte {
+	if s.compacted() {
+		b.Batches = Count(b.digest)
+	}
 	start := len(to)
 	to = binary.BigEndian.AppendUint64(to, uint64(b.Offset))
 	to = binary.BigEndian.AppendUint64(to, uint64(b.Batches))
@@ -37,7 +41,7 @@ func appendEntry(to []byte, b boundary) []byte {
 	return binary.BigEndian.AppendUint32(to, crc32.ChecksumIEEE(to[start:]))
 }
 
-func readEntry(file disk.File, number int64) (b boundary, intact bool) {
+func (s *segment) readEntry(file disk.File, number int64) (b boundary, intact bool) {
 	entry := make([]byte, entrySize)
 	if n, _ := file.ReadAt(entry, number*entrySize); n < entrySize {
 		return b, false
@@ -46,12 +50,15 @@ func readEntry(file disk.File, number int64) (b boundary, intact bool) {
 	b.Batches = Count(binary.BigEndian.Uint64(entry[8:]))
 	b.latest = batch.Timestamp(binary.BigEndian.Uint64(entry[16:]))
 	b.position = int64(binary.BigEndian.Uint32(entry[24:]))
+	if s.compacted() {
+		b.Batches, b.digest = s.countAt(b.position), Digest(b.Batches)
+	}
 	return b, crc32.ChecksumIEEE(entry[:28]) == binary.BigEndian.Uint32(entry[28:])
 }
 
 // withIndex runs f on a segment's index file, creating it if need be.
 func (l *Log) withIndex(s *segment, f func(disk.File) error) error {
-	path := l.path(s.start.Offset, indexSuffix)
+	path := l.path(s.name(), indexSuffix)
 	file, err := l.files.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		file, err = l.files.Create(path)
@@ -67,7 +74,7 @@ func (l *Log) storeIndex(s *segment, keep int) error {
 	moving := max(len(s.recent)-keep, 0)
 	encoded := make([]byte, 0, moving*entrySize)
 	for _, b := range s.recent[:moving] {
-		encoded = appendEntry(encoded, b)
+		encoded = s.appendEntry(encoded, b)
 	}
 	err := l.withIndex(s, func(file disk.File) error {
 		return file.WriteVectorAt([][]byte{encoded}, s.stored*entrySize)
@@ -94,14 +101,14 @@ func (l *Log) searchIndex(s *segment, within func(boundary) bool) (found boundar
 	if s.stored == 0 {
 		return found, 0
 	}
-	file, err := l.files.Open(l.path(s.start.Offset, indexSuffix))
+	file, err := l.files.Open(l.path(s.name(), indexSuffix))
 	if err != nil {
 		return found, 0
 	}
 	defer func() { _ = file.Close() }()
 	for above := s.stored; entries < above; {
 		middle := (entries + above) / 2
-		b, intact := readEntry(file, middle)
+		b, intact := s.readEntry(file, middle)
 		if intact && b.position > found.position && b.position <= s.end.position && within(b) {
 			found, entries = b, middle+1
 		} else {
@@ -130,7 +137,7 @@ func (l *Log) cutIndex(s *segment) error {
 
 // sizeOf returns the size of one of a segment's files, or -1 if it is missing.
 func (l *Log) sizeOf(s *segment, suffix string) (int64, error) {
-	info, err := l.files.Stat(l.path(s.start.Offset, suffix))
+	info, err := l.files.Stat(l.path(s.name(), suffix))
 	if errors.Is(err, fs.ErrNotExist) {
 		return -1, nil
 	}

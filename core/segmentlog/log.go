@@ -4,6 +4,9 @@
 // back and nothing else, as Kafka's does. Its .idx file is a sparse index that
 // can be rebuilt from the batches.
 //
+// Compaction replaces sealed segments with a Draft. Such a segment has gaps
+// between its batches, so only the marks at its two ends have true counts.
+//
 // It is internal to Millrace and not offered as API.
 package segmentlog
 
@@ -83,6 +86,9 @@ type Log struct {
 	// broken is the first failure to change or flush a file. What is on disk is
 	// unknown from then on, so nothing more is written.
 	broken error
+	// edition is that of the last Draft. restarts changes under writing.
+	edition  uint32
+	restarts int
 
 	vector [][]byte // Scratch for Append, under writing.
 }
@@ -290,6 +296,4 @@ func (l *Log) find(within func(Mark) bool) int {
 	return sort.Search(len(l.segments), func(i int) bool { return !within(l.segments[i].start) }) - 1
 }
 
-func (l *Log) path(base batch.Offset, suffix string) string {
-	return filepath.Join(l.dir, fmt.Sprintf("%020d%s", base, suffix))
-}
+func (l *Log) path(n name, suffix string) string { return filepath.Join(l.dir, n.String()+suffix) }

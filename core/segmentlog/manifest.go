@@ -21,7 +21,13 @@ type Summary struct {
 	Latest  batch.Timestamp `json:"latest"`
 	Opened  batch.Timestamp `json:"opened"`
 	Touched batch.Timestamp `json:"touched"`
+	// Edition is part of a compacted segment's name, and 0 for any other.
+	Edition uint32 `json:"edition,omitempty"`
+	Digest  Digest `json:"digest,omitempty"`
 }
+
+// Newest is the time from which the segment's age counts.
+func (s Summary) Newest() batch.Timestamp { return orElse(s.Latest, s.Touched) }
 
 // EmptyManifest describes a log that starts at a mark and holds nothing.
 func EmptyManifest(start Mark) Manifest { return Manifest{newSegment(start).summary()} }
@@ -33,12 +39,16 @@ func (m Manifest) Start() Mark { return m[0].Start }
 func (m Manifest) End() Mark { return m[len(m)-1].End }
 
 func (s *segment) summary() Summary {
-	return Summary{Start: s.start, End: s.end.Mark, Bytes: s.end.position, Latest: s.end.latest, Opened: s.opened, Touched: s.touched}
+	return Summary{
+		Start: s.start, End: s.end.Mark, Bytes: s.end.position, Latest: s.end.latest, Opened: s.opened, Touched: s.touched,
+		Edition: s.edition, Digest: s.end.digest,
+	}
 }
 
 func (s Summary) segment() *segment {
 	restored := newSegment(s.Start)
-	restored.end = boundary{Mark: s.End, position: s.Bytes, latest: s.Latest}
+	restored.end = boundary{Mark: s.End, position: s.Bytes, latest: s.Latest, digest: s.Digest}
+	restored.edition = s.Edition
 	restored.opened, restored.touched, restored.unverifiedTo = s.Opened, s.Touched, s.Bytes
 	return restored
 }
@@ -88,6 +98,16 @@ func (l *Log) RollExpired(r Retention) error {
 	})
 }
 
+// RollOpenedBefore seals the active segment if its first batch is older than a time.
+func (l *Log) RollOpenedBefore(t batch.Timestamp) error {
+	return l.change(func() error {
+		if s := l.active(); !s.empty() && s.opened < t {
+			return l.roll()
+		}
+		return nil
+	})
+}
+
 // DropBefore deletes the sealed segments that end at or before a mark. A
 // manifest that starts there must be durable first, or Open takes the missing
 // files for damage.
@@ -105,6 +125,11 @@ func (l *Log) DropBefore(start Mark) error {
 	if len(dropped) == 0 {
 		return err
 	}
+	return l.unlink(dropped)
+}
+
+// unlink needs dropping. It deletes segments that are no longer in the log.
+func (l *Log) unlink(dropped []*segment) error {
 	// Unlinking a large file is slow, so appends and flushes go on beside it.
 	// Only a flush may still need these files, if it is the first since they rolled.
 	if l.stillOpen(dropped) {
@@ -113,7 +138,7 @@ func (l *Log) DropBefore(start Mark) error {
 		}
 	}
 	for _, s := range dropped {
-		if err := l.removeFiles(s.start.Offset); err != nil {
+		if err := l.removeFiles(s.name()); err != nil {
 			return err
 		}
 	}

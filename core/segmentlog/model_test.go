@@ -123,7 +123,7 @@ func (m *model) step() {
 			return
 		}
 		start := Mark{m.end().Batches + 5, m.manifest.End().Offset + batch.Offset(m.rng.IntN(300))}
-		must(m.t, m.log.Restart(start, func() error { return nil }))
+		must(m.t, m.log.Restart(EmptyManifest(start), nil, func() error { return nil }))
 		m.start, m.batches, m.flushed, m.manifest = start, nil, start.Batches, EmptyManifest(start)
 	default:
 		m.append()

@@ -25,20 +25,31 @@ type Limit struct {
 
 // ReadFromOffset returns batches, starting with the one that holds offset.
 func (l *Log) ReadFromOffset(offset batch.Offset, limit Limit) (Run, error) {
-	return l.read(func(m Mark) bool { return m.Offset <= offset }, limit)
+	return l.read(func(m Mark) bool { return m.Offset <= offset }, limit, byOffset)
 }
 
-// ReadFromCount returns the batches that follow the first count.
+// ReadFromCount returns the batches that follow the first count. Those of a
+// compacted segment cannot be counted, and are ErrOutOfRange.
 func (l *Log) ReadFromCount(count Count, limit Limit) (Run, error) {
-	return l.read(func(m Mark) bool { return m.Batches <= count }, limit)
+	return l.read(func(m Mark) bool { return m.Batches <= count }, limit, byCount)
 }
 
-func (l *Log) read(within func(Mark) bool, limit Limit) (Run, error) {
+type addressing bool
+
+const (
+	byOffset addressing = false
+	byCount  addressing = true
+)
+
+func (l *Log) read(within func(Mark) bool, limit Limit, how addressing) (Run, error) {
 	v, err := l.view(within)
 	if err != nil {
 		return Run{}, err
 	}
 	defer v.release()
+	if how == byCount && v.compacted() {
+		return Run{}, ErrOutOfRange
+	}
 	run, err := v.read(within, limit)
 	if errors.Is(err, syscall.EIO) {
 		l.doubt(v.start)
@@ -61,23 +72,32 @@ func (v *view) read(within func(Mark) bool, limit Limit) (Run, error) {
 		// starts there.
 		to, _, err = v.seek(func(b boundary) bool { return b.position <= last && b.Batches <= limit.Before })
 		if to.position > from.position && from.position < v.unverifiedTo && to.position > v.unverifiedFrom.position {
-			to, err = v.walk(from, to.position, wholeBatches, func(boundary, batch.Batch) bool { return true })
+			to, err = v.check(from, to.position, func(boundary, batch.Batch) bool { return true })
 		}
 	}
 	if to.position <= from.position {
 		return Run{From: from.Mark, To: from.Mark}, err
 	}
+	return v.run(from, to), nil
+}
+
+func (v *view) run(from, to boundary) Run {
 	bytes := disk.Range{File: v.file.Hold(), Position: from.position, Length: to.position - from.position}
-	return Run{Range: bytes, From: from.Mark, To: to.Mark}, nil
+	return Run{Range: bytes, From: from.Mark, To: to.Mark}
 }
 
 // Scan shows visit each batch after the first count, up to the count before,
-// having checked its CRC. A batch is valid only during the call.
+// having checked its CRC. A batch is valid only during the call. Compacted
+// segments are ErrOutOfRange.
 func (l *Log) Scan(count, before Count, visit func(batch.Batch)) error {
 	for count < before {
 		v, err := l.view(func(m Mark) bool { return m.Batches <= count })
 		if err != nil {
 			return err
+		}
+		if v.compacted() {
+			v.release()
+			return ErrOutOfRange
 		}
 		at, _, err := v.seek(func(b boundary) bool { return b.Batches <= count })
 		if err == nil {
@@ -149,7 +169,7 @@ func (l *Log) findTimeIn(segmentStart Count, target batch.Timestamp, from batch.
 		if after.Batches > before {
 			return false
 		}
-		if found.Offset, found.Timestamp, failure = b.FirstFrom(from, target); found.Offset != batch.NoOffset {
+		if found.Offset, found.Timestamp, failure = b.FirstKeptFrom(from, target); found.Offset != batch.NoOffset {
 			found.Epoch = b.Epoch()
 		}
 		return found == NotFound && failure == nil

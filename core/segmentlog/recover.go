@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/buffer"
@@ -37,6 +34,7 @@ func Open(files disk.FS, dir string, recovery Recovery) (*Log, error) {
 	l := &Log{files: files, dir: dir, epochOf: recovery.EpochOf, unsyncedFolders: []string{dir, filepath.Dir(dir)}}
 	for _, summary := range recovery.Manifest {
 		l.segments = append(l.segments, summary.segment())
+		l.edition = max(l.edition, summary.Edition)
 	}
 	if err := l.recover(recovery); err != nil {
 		l.Close()
@@ -50,7 +48,7 @@ func (l *Log) recover(recovery Recovery) error {
 		if size, err := l.sizeOf(s, logSuffix); err != nil {
 			return err
 		} else if !s.empty() && size < s.end.position {
-			return fmt.Errorf("%w: %s had %d bytes flushed and now has %d", ErrDamaged, l.path(s.start.Offset, logSuffix), s.end.position, max(size, 0))
+			return fmt.Errorf("%w: %s had %d bytes flushed and now has %d", ErrDamaged, l.path(s.name(), logSuffix), s.end.position, max(size, 0))
 		}
 	}
 	if err := l.files.MkdirAll(l.dir); err != nil {
@@ -173,24 +171,18 @@ func writeAgain(file disk.File, from, to int64) error {
 }
 
 // removeStrays deletes, durably, the segment files that are not part of the
-// log: those that retention had released, and those past a gap, which appends
-// could otherwise reach again.
+// log: those that retention or compaction had released, drafts, and those past a
+// gap, which appends could otherwise reach again.
 func (l *Log) removeStrays() error {
 	names, err := l.files.List(l.dir)
 	if err != nil {
 		return err
 	}
 	removed := false
-	for _, name := range names {
-		suffix := filepath.Ext(name)
-		base, err := strconv.ParseInt(strings.TrimSuffix(name, suffix), 10, 64)
-		if err != nil || suffix != logSuffix && suffix != indexSuffix {
-			continue
-		}
-		_, kept := slices.BinarySearchFunc(l.segments, base, func(s *segment, base int64) int { return int(int64(s.start.Offset) - base) })
-		if !kept {
+	for _, file := range names {
+		if n, ours := parseName(file); ours && l.placeOf(n) < 0 {
 			removed = true
-			if err := l.removeFiles(batch.Offset(base)); err != nil {
+			if err := l.removeFiles(n); err != nil {
 				return err
 			}
 		}

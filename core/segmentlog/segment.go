@@ -20,6 +20,8 @@ type boundary struct {
 	position int64
 	// latest is the highest timestamp in the segment before the boundary.
 	latest batch.Timestamp
+	// digest covers the headers before the boundary, in a compacted segment.
+	digest Digest
 }
 
 func (b boundary) after(header batch.Batch) boundary {
@@ -33,6 +35,8 @@ func (b boundary) after(header batch.Batch) boundary {
 type segment struct {
 	start Mark
 	end   boundary
+	// edition is 0 unless the segment is compacted.
+	edition uint32
 	// opened is the first batch's timestamp, and touched is the broker's time
 	// at the last append.
 	opened, touched batch.Timestamp
@@ -109,7 +113,7 @@ func (s *segment) index(b boundary) {
 }
 
 func (l *Log) createSegment(start Mark) (*segment, error) {
-	file, err := l.files.Create(l.path(start.Offset, logSuffix))
+	file, err := l.files.Create(l.path(name{base: start.Offset}, logSuffix))
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +127,7 @@ func (l *Log) openSegment(s *segment) error {
 	if s.file != nil {
 		return nil
 	}
-	file, err := l.files.Open(l.path(s.start.Offset, logSuffix))
+	file, err := l.files.Open(l.path(s.name(), logSuffix))
 	if err != nil {
 		return err
 	}
@@ -145,9 +149,9 @@ func (l *Log) closeSegment(s *segment) {
 
 // removeFiles removes the index first, so that none is left for a later
 // segment of the same name to find.
-func (l *Log) removeFiles(base batch.Offset) error {
+func (l *Log) removeFiles(n name) error {
 	for _, suffix := range []string{indexSuffix, logSuffix} {
-		if err := l.files.Remove(l.path(base, suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := l.files.Remove(l.path(n, suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -65,18 +65,20 @@ func (l *Log) removeLast(doomed func(*segment) bool) error {
 		l.segments = slices.Clone(l.segments[:len(l.segments)-1])
 		l.mu.Unlock()
 		l.closeSegment(s)
-		if err := errors.Join(l.removeFiles(s.start.Offset), l.files.SyncDir(l.dir)); err != nil {
+		if err := errors.Join(l.removeFiles(s.name()), l.files.SyncDir(l.dir)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Restart empties the log and makes it start at a mark, which must not be
-// below its last durable manifest. It calls commit, which must make
-// EmptyManifest(start) durable, at the one moment when Open could recover from
-// either manifest.
-func (l *Log) Restart(start Mark, commit func() error) error {
+// Restart makes the log the one that a manifest describes: any of its own sealed
+// segments and of the finished drafts, and then an empty segment, which must not
+// start below its last durable manifest's end. It calls commit, which must make
+// the new manifest durable, at the one moment when Open could recover from either.
+// All other drafts are void from then on.
+func (l *Log) Restart(next Manifest, drafts []*Draft, commit func() error) error {
+	start := next.End()
 	// Open would take a segment at the new start for part of the new log.
 	v, err := l.view(func(m Mark) bool { return m.Offset <= start.Offset })
 	if err != nil {
@@ -91,6 +93,15 @@ func (l *Log) Restart(start Mark, commit func() error) error {
 		return err
 	}
 	return l.rewrite(func() error {
+		sealed, err := l.gather(next[:len(next)-1], drafts)
+		if err != nil {
+			return err
+		}
+		// Even a commit that fails may have been stored, so the drafts are Open's to judge.
+		l.restarts++
+		for _, d := range drafts {
+			d.settled = true
+		}
 		if err := commit(); err != nil {
 			return err
 		}
@@ -100,9 +111,27 @@ func (l *Log) Restart(start Mark, commit func() error) error {
 		}
 		l.closeSegment(l.active())
 		l.mu.Lock()
-		l.segments = []*segment{fresh}
+		l.segments = append(sealed, fresh)
 		l.needFolderSync(l.dir)
 		l.mu.Unlock()
 		return l.removeStrays()
 	})
+}
+
+// gather finds the segments of a manifest in the log or among drafts.
+func (l *Log) gather(wanted Manifest, drafts []*Draft) (found []*segment, err error) {
+	for _, s := range wanted {
+		if place := l.placeOf(s.name()); place >= 0 && place < len(l.segments)-1 {
+			found = append(found, l.segments[place])
+			continue
+		}
+		for len(drafts) > 0 && drafts[0].Summary() != s {
+			drafts = drafts[1:]
+		}
+		if len(drafts) == 0 || !drafts[0].fits(l) {
+			return nil, fmt.Errorf("segment %s: %w", s.name(), ErrStale)
+		}
+		found = append(found, drafts[0].segment)
+	}
+	return found, nil
 }

@@ -73,8 +73,8 @@ func (l *Log) verify(bytes int64) (int64, error) {
 	}
 	defer v.release()
 	from := v.unverifiedFrom
-	at, err := v.walk(from, v.unverifiedTo, wholeBatches, func(after boundary, _ batch.Batch) bool {
-		return after.Batches == from.Batches+1 || after.position-from.position <= bytes
+	at, err := v.check(from, v.unverifiedTo, func(after boundary, b batch.Batch) bool {
+		return after.position-b.Size() == from.position || after.position-from.position <= bytes
 	})
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -37,17 +37,32 @@ func (l *Log) view(within func(Mark) bool) (view, error) {
 	if v.file != nil {
 		return v, nil
 	}
-	file, err := l.files.Open(l.path(v.start.Offset, logSuffix))
+	file, err := l.files.Open(l.path(v.name(), logSuffix))
 	switch {
 	case err == nil:
 		v.file = l.share(file, v.start)
 	case !errors.Is(err, fs.ErrNotExist):
-	case l.Start().Offset > v.start.Offset:
-		err = ErrOutOfRange
+	case !l.holds(v.name()):
+		// Retention or compaction has taken it meanwhile.
+		return l.view(within)
 	default:
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return v, err
+}
+
+func (l *Log) holds(n name) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.placeOf(n) >= 0
+}
+
+// placeOf needs mu or writing. It returns -1 if the log has no such segment.
+func (l *Log) placeOf(n name) int {
+	if place := l.find(func(m Mark) bool { return m.Offset <= n.base }); place >= 0 && l.segments[place].name() == n {
+		return place
+	}
+	return -1
 }
 
 func (v *view) release() { v.file.Release() }
@@ -78,7 +93,7 @@ const (
 // the last batch that visit took. A batch is valid only during the call, and is
 // whole and checked against its CRC only at depth wholeBatches.
 func (v *view) walk(at boundary, to int64, d depth, visit func(after boundary, b batch.Batch) bool) (boundary, error) {
-	w := window{file: v.file, limit: to, size: indexInterval + batch.HeaderSize}
+	w := window{file: v.file, limit: to, size: indexInterval + batch.HeaderSize, gaps: v.compacted()}
 	if d == wholeBatches {
 		w.size = verifyWindow
 	}
@@ -88,21 +103,32 @@ func (v *view) walk(at boundary, to int64, d depth, visit func(after boundary, b
 		if _, failedRead := errors.AsType[*fs.PathError](err); failedRead {
 			return at, err
 		}
-		if err == nil && d == wholeBatches {
+		var after boundary
+		switch {
+		case err != nil:
+		case v.compacted():
+			after, err = v.across(at, b)
+		case d == wholeBatches:
 			if expected := v.log.epochOf(at.Batches); expected != batch.NoEpoch && expected != b.Epoch() {
 				err = epochError{found: b.Epoch(), expected: expected}
 			}
+			fallthrough
+		default:
+			after = at.after(b)
 		}
 		if err != nil {
-			return at, fmt.Errorf("%w: %s at byte %d: %w", ErrDamaged, v.log.path(v.start.Offset, logSuffix), at.position, err)
+			return at, v.damagedAt(at, err)
 		}
-		after := at.after(b)
 		if !visit(after, b) {
 			break
 		}
 		at = after
 	}
 	return at, nil
+}
+
+func (v *view) damagedAt(at boundary, cause error) error {
+	return fmt.Errorf("%w: %s at byte %d: %w", ErrDamaged, v.log.path(v.name(), logSuffix), at.position, cause)
 }
 
 type epochError struct{ found, expected batch.Epoch }
@@ -117,12 +143,17 @@ type window struct {
 	size, limit int64
 	start       int64
 	buffer      *buffer.Buffer
+	// gaps lets a batch start later than the one before it ended.
+	gaps bool
 }
 
 func (w *window) batchAt(at boundary, d depth) (batch.Batch, error) {
 	b, err := w.read(at.position, batch.HeaderSize)
 	if err != nil {
 		return nil, err
+	}
+	if w.gaps {
+		at.Offset = max(at.Offset, b.BaseOffset())
 	}
 	if err := b.CheckHeader(at.Offset); err != nil {
 		return nil, err

@@ -18,6 +18,10 @@ type Topic struct {
 	// Delete and Compact are the parts of cleanup.policy.
 	Delete, Compact bool
 
+	DeleteRetentionMillis                          int64
+	MinCompactionLagMillis, MaxCompactionLagMillis int64
+	MinDirtyRatio                                  float64
+
 	MaxMessageBytes                       int
 	LogAppendTime                         bool
 	TimestampBeforeMax, TimestampAfterMax int64
@@ -49,12 +53,16 @@ func checkedNumber(least, most int64) parser[Topic] { return number[Topic, int64
 
 var effectiveTopicSettings = []topicSetting{
 	row("cleanup.policy", "log.cleanup.policy", "delete", parseCleanupPolicy),
+	row("delete.retention.ms", "log.cleaner.delete.retention.ms", "86400000", number(0, math.MaxInt64, func(t *Topic) *int64 { return &t.DeleteRetentionMillis })),
 	row("flush.messages", "log.flush.interval.messages", unlimited, number(1, math.MaxInt64, func(t *Topic) *int64 { return &t.FlushMessages })),
 	row("flush.ms", "log.flush.interval.ms", unlimited, millis(0, func(t *Topic) *time.Duration { return &t.FlushInterval })),
+	row("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms", unlimited, number(1, math.MaxInt64, func(t *Topic) *int64 { return &t.MaxCompactionLagMillis })),
 	row("max.message.bytes", "message.max.bytes", "1048588", number(0, math.MaxInt32, func(t *Topic) *int { return &t.MaxMessageBytes })),
 	row("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms", "3600000", number(0, math.MaxInt64, func(t *Topic) *int64 { return &t.TimestampAfterMax })),
 	row("message.timestamp.before.max.ms", "log.message.timestamp.before.max.ms", unlimited, number(0, math.MaxInt64, func(t *Topic) *int64 { return &t.TimestampBeforeMax })),
 	row("message.timestamp.type", "log.message.timestamp.type", "CreateTime", choice(func(t *Topic, v string) { t.LogAppendTime = v == "LogAppendTime" }, "CreateTime", "LogAppendTime")),
+	row("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio", "0.5", parseDirtyRatio),
+	row("min.compaction.lag.ms", "log.cleaner.min.compaction.lag.ms", "0", number(0, math.MaxInt64, func(t *Topic) *int64 { return &t.MinCompactionLagMillis })),
 	row("min.insync.replicas", "min.insync.replicas", "1", number(1, math.MaxInt32, func(t *Topic) *int { return &t.MinInSyncReplicas })),
 	row("retention.bytes", "log.retention.bytes", "-1", parseRetentionBytes),
 	row("retention.ms", "log.retention.ms", "604800000", number(-1, math.MaxInt64, func(t *Topic) *int64 { return &t.RetentionMillis })),
@@ -70,7 +78,6 @@ var inertTopicSettings = []topicSetting{
 	row("compression.lz4.level", "compression.lz4.level", "9", checkedNumber(1, 17)),
 	row("compression.type", "compression.type", "producer", choice[Topic](nil, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd")),
 	row("compression.zstd.level", "compression.zstd.level", "3", checkedNumber(-131072, 22)),
-	row("delete.retention.ms", "log.cleaner.delete.retention.ms", "86400000", checkedNumber(0, math.MaxInt64)),
 	row("errors.deadletterqueue.group.enable", "", "false", flag[Topic](nil)),
 	row("file.delete.delay.ms", "log.segment.delete.delay.ms", "60000", checkedNumber(0, math.MaxInt64)),
 	row("follower.replication.throttled.replicas", "", "", checkReplicas),
@@ -78,13 +85,10 @@ var inertTopicSettings = []topicSetting{
 	row("leader.replication.throttled.replicas", "", "", checkReplicas),
 	row("local.retention.bytes", "log.local.retention.bytes", "-2", checkedNumber(-2, math.MaxInt64)),
 	row("local.retention.ms", "log.local.retention.ms", "-2", checkedNumber(-2, math.MaxInt64)),
-	row("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms", unlimited, checkedNumber(1, math.MaxInt64)),
 	row("max.decompressed.message.bytes", "max.decompressed.message.bytes", "2147483639", checkedNumber(1, 2147483639)),
 	row("message.downconversion.enable", "log.message.downconversion.enable", "true", flag[Topic](nil)),
 	row("message.format.version", "log.message.format.version", "3.0-IV1", anyText[Topic](nil)),
 	row("message.timestamp.difference.max.ms", "log.message.timestamp.difference.max.ms", unlimited, checkedNumber(0, math.MaxInt64)),
-	row("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio", "0.5", checkRatio),
-	row("min.compaction.lag.ms", "log.cleaner.min.compaction.lag.ms", "0", checkedNumber(0, math.MaxInt64)),
 	row("preallocate", "log.preallocate", "false", flag[Topic](nil)),
 	row("remote.copy.lag.bytes", "log.remote.copy.lag.bytes", "-1", checkedNumber(-1, math.MaxInt64)),
 	row("remote.copy.lag.ms", "log.remote.copy.lag.ms", "0", checkedNumber(-1, math.MaxInt64)),
@@ -144,8 +148,9 @@ func checkOff(_ *Topic, text string) error {
 	return nil
 }
 
-func checkRatio(_ *Topic, text string) error {
+func parseDirtyRatio(t *Topic, text string) error {
 	if ratio, err := strconv.ParseFloat(text, 64); err == nil && ratio >= 0 && ratio <= 1 {
+		t.MinDirtyRatio = ratio
 		return nil
 	}
 	return errors.New("a number from 0 to 1")

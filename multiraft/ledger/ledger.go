@@ -128,6 +128,15 @@ func (l *Ledger) through(count segmentlog.Count) Index {
 	return p.Index + Index(max(count-p.Mark.Batches, 0))
 }
 
+// OfBatch returns the index of the batch that makes up a count, or the base's if it is gone.
+func (l *Ledger) OfBatch(count segmentlog.Count) Index {
+	p := l.latest(func(p Place) bool { return p.Mark.Batches < count })
+	return p.Index + Index(max(count-p.Mark.Batches, 0))
+}
+
+// UpTo returns the entries up to and including an index, batches left out. They must not be changed.
+func (l *Ledger) UpTo(index Index) []Entry { return l.entries[:l.leading(upTo(index))] }
+
 // From returns the entries from an index on, batches left out. They must not be changed.
 func (l *Ledger) From(index Index) []Entry {
 	return l.entries[l.leading(func(p Place) bool { return p.Index < index }):]
@@ -153,7 +162,7 @@ func (l *Ledger) LastAtMost(index Index, term Term) Index {
 // Members returns the membership as of an index.
 func (l *Ledger) Members(index Index) replication.Membership {
 	members := l.base.Members
-	for _, e := range l.entries[:l.leading(upTo(index))] {
+	for _, e := range l.UpTo(index) {
 		if e.Kind == Membership {
 			members = members.After(e.Change())
 		}
@@ -175,7 +184,7 @@ func (l *Ledger) Append(term Term, offset batch.Offset, kind Kind, data []byte) 
 
 // Truncate removes the entries after an index.
 func (l *Ledger) Truncate(last Index) {
-	l.entries, l.last = slices.Clip(l.entries[:l.leading(upTo(last))]), last
+	l.entries, l.last = slices.Clip(l.UpTo(last)), last
 }
 
 // Recover ends the ledger where a recovered segment log of count batches ends.

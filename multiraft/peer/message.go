@@ -40,6 +40,11 @@ const (
 	Damaged
 	// Succeed asks a follower that has the whole log to take over.
 	Succeed
+	// Copy opens the copy of compacted segments numbered Index, or has its batches
+	// from Offset on as the payload. Data describes either. Flushed numbers the message.
+	Copy
+	// Copied answers the Copy with the same Index and Flushed. It goes on from Offset.
+	Copied
 )
 
 // Message is one message between brokers.
