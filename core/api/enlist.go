@@ -24,7 +24,13 @@ const (
 
 // generationOf takes a request's version, and the first that knows TRANSACTION_ABORTABLE.
 func generationOf(version, firstAbortable int16) generation {
-	return generation(min(max(version-firstAbortable+1, 0), int16(implicit)))
+	switch {
+	case version < firstAbortable:
+		return verified
+	case version == firstAbortable:
+		return abortable
+	}
+	return implicit
 }
 
 // notAdded refuses a write to a partition that is not in the transaction.

@@ -14,6 +14,8 @@ import (
 
 // listTransactions lists the ids that this broker coordinates. Clients ask every broker.
 func (c call) listTransactions(request *kmsg.ListTransactionsRequest, response *kmsg.ListTransactionsResponse) {
+	c, cancel := c.within(0)
+	defer cancel()
 	passes, err := transactionFilter(request, time.Now())
 	if err != nil {
 		response.ErrorCode = kerr.InvalidRegularExpression.Code
@@ -29,6 +31,11 @@ func (c call) listTransactions(request *kmsg.ListTransactionsRequest, response *
 			continue
 		}
 		for _, t := range replica.Coordinator.Table.All() {
+			// A pattern can be costly.
+			if c.ctx.Err() != nil {
+				response.ErrorCode, response.TransactionStates = kerr.RequestTimedOut.Code, nil
+				return
+			}
 			if passes(t) {
 				response.TransactionStates = append(response.TransactionStates,
 					kmsg.ListTransactionsResponseTransactionState{TransactionalID: t.ID, ProducerID: int64(t.Producer.ID), TransactionState: string(t.State)})

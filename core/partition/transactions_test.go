@@ -78,9 +78,9 @@ func (d *driven) takeCheckpoint(settled int) {
 	}
 }
 
-func transactionalBatch(id batch.ProducerID, sequence int32) batch.Batch {
+func transactionalBatch(id batch.ProducerID) batch.Batch {
 	b := batchtest.New(time.Now().UnixMilli(), nil)
-	b.Attributes, b.ProducerID, b.ProducerEpoch, b.FirstSequence = 0x10, int64(id), 0, sequence
+	b.Attributes, b.ProducerID, b.ProducerEpoch, b.FirstSequence = 0x10, int64(id), 0, 0
 	return batchtest.Encode(b)
 }
 
@@ -140,7 +140,7 @@ func TestConsumersSeeJustWhatWasCommittedWhateverBefallsTheReplica(t *testing.T)
 			for range 150 {
 				for range rng.IntN(60) {
 					id := batch.ProducerID(rng.IntN(4))
-					b := transactionalBatch(id, 0)
+					b := transactionalBatch(id)
 					if rng.IntN(2) == 0 {
 						b = batch.Marker{Producer: id, Turn: batch.Turn{Number: int32(len(log) + 1)}, Commit: rng.IntN(4) == 0}.Batch(now())
 					}
@@ -212,7 +212,7 @@ func TestTheStableOffsetWaitsForTheMarkerAndAnswersForDurability(t *testing.T) {
 	}
 	reach(0, 0)
 	marker := batch.Marker{Producer: 1, Turn: batch.Turn{Number: 1}, Commit: true}
-	records := d.send(transactionalBatch(1, 0), 1)
+	records := d.send(transactionalBatch(1), 1)
 	d.writeQueue()
 	both := []*tracked{d.send(marker.Batch(0), 0), d.send(marker.Batch(0), 0)}
 	d.writeQueue()
@@ -234,10 +234,10 @@ func TestNeitherALateBatchNorALateMarkerTouchesAnotherTransaction(t *testing.T) 
 	d.observe(Status{Epoch: 1, Leading: true})
 	abort := batch.Marker{Producer: 1, Turn: batch.Turn{Number: 1}}
 	d.send(abort.Batch(0), 0)
-	if late := d.send(transactionalBatch(1, 0), 1); late.Err == nil {
+	if late := d.send(transactionalBatch(1), 1); late.Err == nil {
 		t.Error("a batch was taken behind its own marker, which was still in the queue")
 	}
-	d.send(transactionalBatch(1, 0), 2)
+	d.send(transactionalBatch(1), 2)
 	d.writeQueue()
 	d.send(abort.Batch(0), 0)
 	d.writeQueue()

@@ -86,7 +86,7 @@ func TestAnotherCoordinatorCompletesWhatALostOneDecided(t *testing.T) {
 	first := x.coordinator().NodeID
 	second, third := (first+1)%3, (first+2)%3
 	x.client = brokers[first].connect(t)
-	eventually(t, "the producer has an id", func() bool { return x.initialise(4) == 0 })
+	eventually(t, "the producer has an id", func() bool { return x.initialise() == 0 })
 	replicated, alone := x.topicOn([]int32{first, second, third}), x.topicOn([]int32{third})
 	write := func(p partition, value string, among ...*broker) {
 		request := x.nextBatch(p, value)

@@ -142,7 +142,7 @@ func TestASuccessorFencesItsPredecessorAndAbortsItsTransaction(t *testing.T) {
 		wantCode(t, "its offsets", zombie.commitOffset(speaks.offsetCommit, m.group, p, 6), kerr.InvalidProducerEpoch)
 		wantCode(t, "its commit", zombie.decide(commits), kerr.ProducerFenced)
 		if foreignBroker == "" {
-			wantCode(t, "its try at a new epoch", zombie.initialise(4), kerr.ProducerFenced)
+			wantCode(t, "its try at a new epoch", zombie.initialise(), kerr.ProducerFenced)
 		}
 		next.end(commits)
 		c.wantCommitted(p, "successor")
@@ -155,16 +155,16 @@ func TestATransactionTimesOutAndItsIDExpires(t *testing.T) {
 	c := start(t, settings{"transaction.abort.timed.out.transaction.cleanup.interval.ms": "10", "transaction.max.timeout.ms": "60000"}).connect(t)
 	p, x := c.newTopic(1, nil), c.newTransactor(bumpsEpoch)
 	for _, x.timeoutMillis = range []int32{0, 60_001} {
-		wantCode(t, "a timeout out of range", x.initialise(4), kerr.InvalidTransactionTimeout)
+		wantCode(t, "a timeout out of range", x.initialise(), kerr.InvalidTransactionTimeout)
 	}
 	x.timeoutMillis = 1
-	wantCode(t, "InitProducerId", x.initialise(4), nil)
+	wantCode(t, "InitProducerId", x.initialise(), nil)
 	wantCode(t, "AddPartitionsToTxn", x.add(3, p), nil)
 	x.awaitState("CompleteAbort")
 	wantCode(t, "a batch", x.send(x.nextBatch(p, "late")), kerr.InvalidProducerEpoch)
 	wantCode(t, "a commit", x.decide(commits), kerr.InvalidTxnState)
 	x.timeoutMillis = 60_000
-	wantCode(t, "going on", x.initialise(4), nil)
+	wantCode(t, "going on", x.initialise(), nil)
 	x.write(p, "in time")
 	x.end(commits)
 	c.wantCommitted(p, "in time")

@@ -50,7 +50,7 @@ func (c client) stranger(speaks protocol) *transactor {
 func (c client) newTransactor(speaks protocol) *transactor {
 	c.t.Helper()
 	x := c.stranger(speaks)
-	eventually(c.t, "the producer has an id", func() bool { return x.initialise(4) == 0 })
+	eventually(c.t, "the producer has an id", func() bool { return x.initialise() == 0 })
 	return x
 }
 
@@ -64,7 +64,7 @@ func (x *transactor) successor() *transactor {
 	x.t.Helper()
 	next := *x
 	next.producer = producer{-1, -1}
-	eventually(x.t, "the successor has an id", func() bool { return next.initialise(4) == 0 })
+	eventually(x.t, "the successor has an id", func() bool { return next.initialise() == 0 })
 	return &next
 }
 
@@ -74,10 +74,10 @@ func (x *transactor) become(id int64, epoch int16) {
 	}
 }
 
-func (x *transactor) initialise(version int16) int16 {
+func (x *transactor) initialise() int16 {
 	x.t.Helper()
 	response := call[*kmsg.InitProducerIDResponse](x.client, &kmsg.InitProducerIDRequest{
-		Version: version, TransactionalID: &x.name, TransactionTimeoutMillis: x.timeoutMillis, ProducerID: x.id, ProducerEpoch: x.producer.epoch,
+		Version: 4, TransactionalID: &x.name, TransactionTimeoutMillis: x.timeoutMillis, ProducerID: x.id, ProducerEpoch: x.producer.epoch,
 	})
 	if response.ErrorCode == 0 {
 		x.become(response.ProducerID, response.ProducerEpoch)
