@@ -84,3 +84,18 @@ func checkDeliveries(log topicLog, committed offsets, deliveries []delivery) err
 	}
 	return nil
 }
+
+// checkCopy says how the records of a copy differ from those of a log. Their offsets and codecs may.
+func checkCopy(log, copied topicLog) error {
+	for partition, records := range log {
+		for i, stored := range records[:min(len(records), len(copied[partition]))] {
+			if got := copied[partition][i].record; got != stored.record {
+				return fmt.Errorf("the copy has %v in place of %v, which holds %v", got, position{int32(partition), int64(i)}, stored.record)
+			}
+		}
+		if len(copied[partition]) != len(records) {
+			return fmt.Errorf("the copy of partition %d has %d records of %d", partition, len(copied[partition]), len(records))
+		}
+	}
+	return nil
+}

@@ -18,17 +18,19 @@ const (
 // that fails a step is left out of the later ones, and the others go on.
 type scenario struct {
 	*cluster
-	t      *testing.T
-	groups []*group
-	wave   int
-	log    topicLog
+	t       *testing.T
+	groups  []*group
+	copiers []copier
+	wave    int
+	log     topicLog
 }
 
 func TestClients(t *testing.T) {
 	t.Parallel()
-	s := &scenario{cluster: startCluster(t, 3), t: t}
+	s := &scenario{cluster: startCluster(t, 3, nil), t: t}
 	s.createTopic(t, sharedTopic, sharedPartitions)
 	s.nameGroups()
+	s.startCopiers()
 
 	s.write("produce with every codec", codecs)
 	s.step("read what all wrote", func(t *testing.T, g *group) {
@@ -44,6 +46,8 @@ func TestClients(t *testing.T) {
 		}
 	})
 
+	s.checkCopies("copy in transactions")
+
 	victim := s.surviveEveryCoordinator()
 	s.step("the first member leaves", func(t *testing.T, g *group) {
 		g.stopOldest(t)
@@ -58,6 +62,8 @@ func TestClients(t *testing.T) {
 		g.stopOldest(t)
 		g.awaitStable(t, s.cluster)
 	})
+	s.checkCopies("copy through a broker's death")
+	t.Run("describe the copiers", s.describeCopiers)
 }
 
 // nameGroups gives the clients groups with one coordinator, so that one death tests them all.
@@ -102,6 +108,9 @@ func (s *scenario) write(name string, with []codec) {
 		with = []codec{codecs[s.wave%len(codecs)]}
 	}
 	s.step(name, func(t *testing.T, g *group) {
+		if g.newProtocol {
+			return
+		}
 		var shipments []shipment
 		for _, compression := range with {
 			shipment := newShipment(g.name, s.wave, compression, g.idempotent)
@@ -120,7 +129,11 @@ func (s *scenario) write(name string, with []codec) {
 
 // join adds a member to a group, and waits for the end of the rebalance.
 func (s *scenario) join(t *testing.T, g *group) {
-	m := startMember(s.t.Context(), t, g.consumer(s.bootstrap(), sharedTopic, g.id))
+	args := g.consumer(s.bootstrap(), sharedTopic, g.id)
+	if g.newProtocol {
+		args = append(args, "consumer")
+	}
+	m := startMember(s.t.Context(), t, args)
 	s.t.Cleanup(func() { <-m.exited })
 	g.members = append(g.members, m)
 	g.awaitStable(t, s.cluster)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,7 +17,7 @@ import (
 	"github.com/millrace/millrace/experiments/target"
 )
 
-// cluster is brokers at their default settings, which run until the test ends.
+// cluster is brokers that run until the test ends.
 type cluster struct {
 	brokers   []*target.Broker // indexed by id-1
 	addresses []string
@@ -24,11 +25,12 @@ type cluster struct {
 	admin     *kadm.Client
 }
 
-func startCluster(t *testing.T, size int) *cluster {
+// startCluster takes the settings that are not to be the defaults.
+func startCluster(t *testing.T, size int, settings map[string]string) *cluster {
 	t.Helper()
 	var ports target.Ports
 	t.Cleanup(ports.Release)
-	launches := []target.Launch{{Executable: installed("millrace"), DataDir: t.TempDir(), Listen: target.AnyPort}}
+	launches := []target.Launch{{Executable: installed("millrace"), DataDir: t.TempDir(), Listen: target.AnyPort, Settings: settings}}
 	var err error
 	if size > 1 {
 		launches, err = target.PlanCluster(launches[0], launches[0].DataDir, size, &ports)
@@ -51,22 +53,33 @@ func startCluster(t *testing.T, size int) *cluster {
 	for _, broker := range c.brokers {
 		c.addresses = append(c.addresses, broker.Address)
 	}
-	c.client, err = kgo.NewClient(kgo.SeedBrokers(c.addresses...))
-	must(t, err)
-	t.Cleanup(c.client.Close)
+	c.client = c.newClient(t)
 	c.admin = kadm.NewClient(c.client)
 	return c
 }
 
+// newClient returns a client that is closed when the test ends. It is quick to look for a new leader.
+func (c *cluster) newClient(t *testing.T, options ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.addresses...), kgo.MetadataMinAge(100*time.Millisecond))...)
+	must(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
 func (c *cluster) bootstrap() string { return strings.Join(c.addresses, ",") }
 
-// restart starts a broker that was killed, on its old data and ports.
-func (c *cluster) restart(t *testing.T, id int32) {
+// restart starts brokers that were killed, on their old data and ports.
+func (c *cluster) restart(t *testing.T, ids ...int32) {
 	t.Helper()
-	broker, err := c.brokers[id-1].Start()
-	must(t, err)
-	c.brokers[id-1] = broker
-	must(t, broker.AwaitReady(t.Context()))
+	for _, id := range ids {
+		broker, err := c.brokers[id-1].Start()
+		must(t, err)
+		c.brokers[id-1] = broker
+	}
+	for _, id := range ids {
+		must(t, c.brokers[id-1].AwaitReady(t.Context()))
+	}
 }
 
 // createTopic creates a topic with a replica on every broker.
@@ -110,10 +123,20 @@ func (c *cluster) awaitPartitions(t *testing.T, topic string, holds func(partiti
 }
 
 // coordinator returns the id of the broker that coordinates a group.
-func (c *cluster) coordinator(t *testing.T, group string) (id int32) {
+func (c *cluster) coordinator(t *testing.T, group string) int32 {
+	t.Helper()
+	return find(t, group, c.admin.FindGroupCoordinators)
+}
+
+func (c *cluster) transactionCoordinator(t *testing.T, transaction string) int32 {
+	t.Helper()
+	return find(t, transaction, c.admin.FindTxnCoordinators)
+}
+
+func find(t *testing.T, key string, ask func(context.Context, ...string) kadm.FindCoordinatorResponses) (id int32) {
 	t.Helper()
 	await(t, func() error {
-		found := c.admin.FindGroupCoordinators(t.Context(), group)[group]
+		found := ask(t.Context(), key)[key]
 		id = found.NodeID
 		return found.Err
 	})
@@ -133,35 +156,65 @@ func (c *cluster) committed(ctx context.Context, group, topic string, partitions
 	return stored, fetched.Error()
 }
 
-// readLog returns all of a topic from which nothing has been deleted.
-func (c *cluster) readLog(t *testing.T, topic string) topicLog {
+// ends lists the high watermarks or the last stable offsets of a topic.
+func (c *cluster) ends(t *testing.T, topic string, list func(context.Context, ...string) (kadm.ListedOffsets, error)) offsets {
 	t.Helper()
-	var ends kadm.ListedOffsets
+	var listed kadm.ListedOffsets
 	await(t, func() (err error) {
-		if ends, err = c.admin.ListEndOffsets(t.Context(), topic); err != nil {
+		if listed, err = list(t.Context(), topic); err != nil {
 			return err
 		}
-		return ends.Error()
+		return listed.Error()
 	})
-	reader, err := kgo.NewClient(kgo.SeedBrokers(c.addresses...), kgo.ConsumeTopics(topic))
-	must(t, err)
+	ends := make(offsets, len(listed[topic]))
+	for partition, end := range listed[topic] {
+		ends[partition] = end.Offset
+	}
+	return ends
+}
+
+// readAll returns what a new consumer is given of a topic, at least as far as it is stable now.
+func (c *cluster) readAll(t *testing.T, topic string, level kgo.IsolationLevel) (records []*kgo.Record) {
+	t.Helper()
+	ends := c.ends(t, topic, c.admin.ListCommittedOffsets)
+	// Only its marker tells that the last transaction has been read.
+	reader := c.newClient(t, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords())
 	defer reader.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	log := make(topicLog, len(ends[topic]))
-	for partition, end := range ends[topic] {
-		for int64(len(log[partition])) < end.Offset {
+	reached := make(offsets, len(ends))
+	for partition, end := range ends {
+		for reached[partition] < end {
 			fetches := reader.PollFetches(ctx)
 			must(t, fetches.Err())
 			for r := range fetches.RecordsAll() {
-				if want := int64(len(log[r.Partition])); r.Offset != want {
-					t.Fatalf("partition %d has offset %d where %d belongs", r.Partition, r.Offset, want)
+				if reached[r.Partition] = r.Offset + 1; !r.Attrs.IsControl() {
+					records = append(records, r)
 				}
-				log[r.Partition] = append(log[r.Partition], storedFrom(r))
 			}
 		}
 	}
+	return records
+}
+
+// readLog returns all of a topic that has no transactions, and from which nothing has been deleted.
+func (c *cluster) readLog(t *testing.T, topic string) topicLog {
+	t.Helper()
+	log := make(topicLog, len(c.ends(t, topic, c.admin.ListEndOffsets)))
+	for _, r := range c.readAll(t, topic, kgo.ReadUncommitted()) {
+		if want := int64(len(log[r.Partition])); r.Offset != want {
+			t.Fatalf("partition %d has offset %d where %d belongs", r.Partition, r.Offset, want)
+		}
+		log[r.Partition] = append(log[r.Partition], storedFrom(r))
+	}
 	return log
+}
+
+func (o offsets) sum() (sum int64) {
+	for _, offset := range o {
+		sum += offset
+	}
+	return sum
 }
 
 // codecs is indexed by the number that a batch's attributes hold.

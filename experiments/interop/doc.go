@@ -15,5 +15,15 @@
 //	in:                         name:value,name:value | key | value
 //	out: Partition:P | Offset:O | name:value,name:value | key | value
 //
+// The drivers of Java and confluent-kafka also take
+//
+//	consume BOOTSTRAP TOPIC GROUP consumer
+//	copy BOOTSTRAP TOPIC NAME
+//
+// The first consumes with KIP-848's protocol. So does the second, and it writes
+// each record to the same partition of the topic NAME, in transactions that also
+// commit its offsets. It does each transaction twice, and aborts the first. NAME
+// is its group and its transactional id too.
+//
 // It is internal to Millrace and not offered as API.
 package interop

@@ -16,6 +16,8 @@ type client struct {
 	idempotent bool
 	// staysInGroup is set if it carries its membership to a new coordinator. The others join afresh.
 	staysInGroup bool
+	// newProtocol is set if it is another client's consumer, with KIP-848's protocol. It does not produce.
+	newProtocol bool
 }
 
 var clients = []client{
@@ -28,6 +30,8 @@ var clients = []client{
 	{name: "sarama", driver: library{installed("go-client"), "sarama"}},
 	{name: "kafka-go", driver: library{installed("go-client"), "kafka-go"}},
 	{name: "kafkajs", driver: library{"node", "clients/node/client.js"}},
+	{name: "java-848", driver: javaDriver(), staysInGroup: true, newProtocol: true},
+	{name: "confluent-kafka-848", driver: python("with_confluent_kafka.py"), staysInGroup: true, newProtocol: true},
 }
 
 // driver knows a client's command lines.
@@ -39,11 +43,14 @@ type driver interface {
 // library is the start of the command line of a driver under clients/.
 type library []string
 
-func javaDriver() library {
-	return library{
+func javaDriver() library { return java("Client") }
+
+// java returns the command line that runs one of the classes that run.sh has compiled.
+func java(class string, flags ...string) []string {
+	return slices.Concat([]string{
 		"java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dlog4j2.configurationFile=../kafka/log4j2.properties",
-		"-cp", installed("java") + ":../../.kafka/libs/*", "Client",
-	}
+		"-cp", installed("java") + ":../../.kafka/libs/*:" + installed("streams/*"),
+	}, flags, []string{class})
 }
 
 func python(script string) library {

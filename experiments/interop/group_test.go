@@ -3,11 +3,12 @@
 package interop
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // group is the consumers of one client, in a group of their own.
@@ -38,29 +39,24 @@ func (g *group) await(t *testing.T, condition func() error) {
 func (g *group) awaitStable(t *testing.T, c *cluster) {
 	t.Helper()
 	g.await(t, func() error {
-		all, err := c.admin.DescribeGroups(t.Context(), g.id)
+		state, members, err := g.describe(t.Context(), c)
 		if err != nil {
 			return err
 		}
-		described := all[g.id]
 		want := "Stable"
 		if len(g.members) == 0 {
 			want = "Empty"
 		}
-		if described.Err != nil {
-			return described.Err
-		}
-		if described.State != want || len(described.Members) != len(g.members) {
-			return fmt.Errorf("the group is %s with %d members, want %s with %d", described.State, len(described.Members), want, len(g.members))
+		if state != want || len(members) != len(g.members) {
+			return fmt.Errorf("the group is %s with %d members, want %s with %d", state, len(members), want, len(g.members))
 		}
 		var assigned []int32
 		g.memberIDs = nil
-		for _, m := range described.Members {
-			assignment, ok := m.Assigned.AsConsumer()
-			if !ok || len(assignment.Topics) != 1 || len(assignment.Topics[0].Partitions) == 0 {
-				return fmt.Errorf("%s has the assignment %+v", m.MemberID, assignment)
+		for id, partitions := range members {
+			if len(partitions) == 0 {
+				return fmt.Errorf("%s has no partitions", id)
 			}
-			assigned, g.memberIDs = append(assigned, assignment.Topics[0].Partitions...), append(g.memberIDs, m.MemberID)
+			assigned, g.memberIDs = append(assigned, partitions...), append(g.memberIDs, id)
 		}
 		slices.Sort(g.memberIDs)
 		slices.Sort(assigned)
@@ -113,17 +109,32 @@ func (g *group) stopOldest(t *testing.T) {
 // checkSomeoneLeft demands that a member has gone since awaitStable, with no wait for its session to expire.
 func (g *group) checkSomeoneLeft(t *testing.T, c *cluster) {
 	t.Helper()
-	var described kadm.DescribedGroups
+	var members map[string][]int32
 	g.await(t, func() (err error) {
-		if described, err = c.admin.DescribeGroups(t.Context(), g.id); err != nil {
-			return err
-		}
-		return described.Error()
+		_, members, err = g.describe(t.Context(), c)
+		return err
 	})
-	remaining := slices.DeleteFunc(described[g.id].Members, func(m kadm.DescribedGroupMember) bool {
-		return !slices.Contains(g.memberIDs, m.MemberID)
-	})
-	if len(remaining) == len(g.memberIDs) {
+	if !slices.ContainsFunc(g.memberIDs, func(id string) bool { _, stays := members[id]; return !stays }) {
 		t.Errorf("all of %v are still members", g.memberIDs)
 	}
+}
+
+// describe returns the group's state and each member's partitions. It fails if the group does not speak the client's protocol.
+func (g *group) describe(ctx context.Context, c *cluster) (state string, members map[string][]int32, err error) {
+	members = map[string][]int32{}
+	if g.newProtocol {
+		described, err := c.admin.DescribeConsumerGroups(ctx, g.id)
+		for _, m := range described[g.id].Members {
+			members[m.MemberID] = slices.Collect(maps.Keys(m.Assignment[sharedTopic]))
+		}
+		return described[g.id].State, members, cmp.Or(err, described.Error())
+	}
+	described, err := c.admin.DescribeGroups(ctx, g.id)
+	for _, m := range described[g.id].Members {
+		members[m.MemberID] = nil
+		if assignment, ok := m.Assigned.AsConsumer(); ok && len(assignment.Topics) == 1 {
+			members[m.MemberID] = assignment.Topics[0].Partitions
+		}
+	}
+	return described[g.id].State, members, cmp.Or(err, described.Error())
 }

@@ -79,7 +79,13 @@ type member struct {
 // startMember starts a consumer, which is killed when ctx ends.
 func startMember(ctx context.Context, t *testing.T, args []string) *member {
 	t.Helper()
-	output, log := newLog(t, "records.txt"), newLog(t, "consumer.log")
+	return startNamed(ctx, t, "consumer", args)
+}
+
+// startNamed is as startMember, for a test that starts several. The name is that of its logs.
+func startNamed(ctx context.Context, t *testing.T, name string, args []string) *member {
+	t.Helper()
+	output, log := newLog(t, name+".txt"), newLog(t, name+".log")
 	m := &member{command: newCommand(ctx, args), exited: make(chan struct{}), output: output.Name(), log: log.Name()}
 	m.command.Stdout, m.command.Stderr = output, log
 	must(t, m.command.Start())

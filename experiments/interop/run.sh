@@ -11,9 +11,10 @@ usage() {
 usage: run.sh [PART]... [GO TEST FLAG]...
 parts: clients    every client produces, consumes in a group and reads what the others wrote
        tools      Kafka's administration and performance tools
-       franz-go   franz-go's own integration tests, against one broker and against three
+       streams    a Kafka Streams word count, while brokers and the application are killed
+       franz-go   franz-go's own tests, against one broker and against three
        install    only install what the others need
-Without a part, it runs clients, tools and franz-go.
+Without a part, it runs clients, tools, streams and franz-go.
 USAGE
 	exit 2
 }
@@ -64,6 +65,20 @@ install_node() {
 	cp "$list" "$tools/node/installed"
 }
 
+# Streams' other dependencies are among Kafka's jars.
+install_streams() {
+	install_kafka
+	version=$(sed -n 's|.*<kafka.version>\(.*\)</kafka.version>.*|\1|p' "$root/experiments/kafka/pom.xml")
+	if [ ! -e "$tools/streams/installed-$version" ]; then
+		say "installing Kafka Streams $version"
+		rm -rf "$tools/streams"
+		mvn --batch-mode --quiet -Dstyle.color=never --file "$suite/clients/streams/pom.xml" "-Dkafka.version=$version" \
+			dependency:copy-dependencies -DincludeArtifactIds=kafka-streams,rocksdbjni "-DoutputDirectory=$tools/streams" >&2
+		touch "$tools/streams/installed-$version"
+	fi
+	javac -proc:none -cp "$root/.kafka/libs/*:$tools/streams/*" -d "$tools/java" "$suite/clients/streams/WordCount.java"
+}
+
 install_clients() {
 	install_kafka
 	install_python
@@ -76,7 +91,7 @@ install_clients() {
 parts=
 while [ $# -gt 0 ]; do
 	case $1 in
-	clients | tools | franz-go | install) parts="$parts $1" && shift ;;
+	clients | tools | streams | franz-go | install) parts="$parts $1" && shift ;;
 	-h | --help | [!-]*) usage ;;
 	*) break ;;
 	esac
@@ -84,11 +99,12 @@ done
 
 mkdir -p "$tools"
 tests=
-for part in ${parts:-clients tools franz-go}; do
+for part in ${parts:-clients tools streams franz-go}; do
 	case $part in
-	install) install_clients ;;
+	install) install_clients; install_streams ;;
 	clients) install_clients; tests="$tests|TestClients" ;;
 	tools) install_kafka; tests="$tests|TestTools" ;;
+	streams) install_streams; tests="$tests|TestStreams" ;;
 	franz-go) tests="$tests|TestFranzGo" ;;
 	esac
 done

@@ -76,3 +76,19 @@ func TestCheckerFindsFaultsInDeliveries(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckerFindsFaultsInACopy(t *testing.T) {
+	_, log, _ := faithful()
+	all := log[0]
+	for name, test := range map[string]struct {
+		copied    []storedRecord
+		complaint string
+	}{
+		"none":      {all, ""},
+		"lost":      {all[1:], "in place of offset 0"},
+		"cut short": {all[:5], "has 5 records"},
+		"repeated":  {slices.Concat(all, all), "has 48 records"},
+	} {
+		t.Run(name, func(t *testing.T) { wantComplaint(t, checkCopy(log, topicLog{test.copied}), test.complaint) })
+	}
+}

@@ -25,7 +25,7 @@ const (
 
 func TestTools(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3)
+	c := startCluster(t, 3, nil)
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"topics": testTopics, "configs": testConfigs, "consumer-groups": testConsumerGroups,
 		"reassign-partitions": testReassignment, "delete-records": testDeleteRecords, "perf-test": testPerformance,

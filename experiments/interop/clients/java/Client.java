@@ -5,6 +5,7 @@ import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
@@ -23,7 +24,8 @@ public final class Client {
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
             case "produce" -> produce(args[1], args[2], args[3]);
-            case "consume" -> consume(args[1], args[2], args[3]);
+            case "consume" -> consume(args[1], args[2], args[3], args.length > 4 ? args[4] : null);
+            case "copy" -> copy(args[1], args[2], args[3]);
             default -> throw new IllegalArgumentException("unknown action " + args[0]);
         }
     }
@@ -48,9 +50,8 @@ public final class Client {
         }
     }
 
-    private static void consume(String bootstrap, String topic, String group) {
-        Map<String, Object> settings =
-                Map.of("bootstrap.servers", bootstrap, "group.id", group, "auto.offset.reset", "earliest");
+    private static void consume(String bootstrap, String topic, String group, String protocol) {
+        var settings = consumerSettings(bootstrap, group, protocol);
         var output = new PrintStream(System.out, true, UTF_8);
         try (var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
             wakeOnShutdown(consumer);
@@ -66,6 +67,43 @@ public final class Client {
         } catch (WakeupException stopped) {
             // Closing the consumer has committed its offsets and left the group.
         }
+    }
+
+    private static void copy(String bootstrap, String topic, String name) {
+        var reading = consumerSettings(bootstrap, name, "consumer");
+        reading.putAll(Map.of("enable.auto.commit", false, "isolation.level", "read_committed"));
+        Map<String, Object> writing = Map.of("bootstrap.servers", bootstrap, "transactional.id", name);
+        try (var consumer = new KafkaConsumer<>(reading, new StringDeserializer(), new StringDeserializer());
+                var producer = new KafkaProducer<>(writing, new StringSerializer(), new StringSerializer())) {
+            wakeOnShutdown(consumer);
+            producer.initTransactions();
+            consumer.subscribe(List.of(topic));
+            while (true) {
+                var records = consumer.poll(Duration.ofSeconds(1));
+                if (records.isEmpty()) {
+                    continue;
+                }
+                for (Runnable end : List.<Runnable>of(producer::abortTransaction, producer::commitTransaction)) {
+                    producer.beginTransaction();
+                    records.forEach(r -> producer.send(new ProducerRecord<>(name, r.partition(), r.key(), r.value(), r.headers())));
+                    producer.sendOffsetsToTransaction(records.nextOffsets(), consumer.groupMetadata());
+                    producer.flush();
+                    end.run();
+                }
+            }
+        } catch (WakeupException stopped) {
+            // Closing the consumer has left the group.
+        }
+    }
+
+    /** A null protocol is the client's default. */
+    private static Map<String, Object> consumerSettings(String bootstrap, String group, String protocol) {
+        var settings = new HashMap<String, Object>(
+                Map.of("bootstrap.servers", bootstrap, "group.id", group, "auto.offset.reset", "earliest"));
+        if (protocol != null) {
+            settings.put("group.protocol", protocol);
+        }
+        return settings;
     }
 
     /** Holds the JVM's exit until the calling thread has closed the consumer. */

@@ -34,14 +34,18 @@ def print_record(partition: int, offset: int, headers: Headers, key: bytes | Non
     sys.stdout.buffer.flush()
 
 
+def stop_on_sigterm() -> threading.Event:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    return stop
+
+
 def run(produce: Callable[[str, str, str], None], consume: Callable[[str, str, str, threading.Event], None]) -> None:
     """Calls the function that the command line names. SIGTERM sets the consumer's event."""
     match sys.argv[1:]:
         case ["produce", bootstrap, topic, codec]:
             produce(bootstrap, topic, codec)
         case ["consume", bootstrap, topic, group]:
-            stop = threading.Event()
-            signal.signal(signal.SIGTERM, lambda *_: stop.set())
-            consume(bootstrap, topic, group, stop)
+            consume(bootstrap, topic, group, stop_on_sigterm())
         case arguments:
             sys.exit(f"unknown arguments {arguments}")
