@@ -15,7 +15,10 @@ var clusterProbes = []probe{
 	{api: kmsg.DescribeCluster, prepare: func(*client) kmsg.Request { return kmsg.NewPtrDescribeClusterRequest() }},
 	{api: kmsg.FindCoordinator, prepare: func(c *client) kmsg.Request {
 		return &kmsg.FindCoordinatorRequest{CoordinatorKey: c.name("g"), CoordinatorKeys: []string{c.name("g")}}
-	}, except: `^CoordinatorType=1$`}, // Kafka's answer changes once it has made its topic for transactions.
+	}},
+	{api: kmsg.FindCoordinator, name: " for transactions", except: `^CoordinatorType=`, prepare: func(c *client) kmsg.Request {
+		return &kmsg.FindCoordinatorRequest{CoordinatorType: 1, CoordinatorKey: c.name("x"), CoordinatorKeys: []string{c.name("x")}}
+	}},
 	{api: kmsg.ElectLeaders, prepare: func(c *client) kmsg.Request {
 		return &kmsg.ElectLeadersRequest{TimeoutMillis: patience, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: c.topic("t", 2), Partitions: []int32{0}}}}
 	}},
@@ -45,7 +48,7 @@ func unserved(c *client) {
 	c.ask("Fetch from the past", at(3, part(c.name("t"), 0).Fetch(0)))
 	c.ask("ListOffsets from the past", at(0, part(c.name("t"), 0).ListOffsets(0)))
 	c.ask("CreateTopics from the past", at(1, createTopic(c.name("t"), 1)))
-	c.ask("an API that is not advertised", kmsg.NewPtrListTransactionsRequest())
+	c.ask("an API that is not advertised", kmsg.NewPtrDescribeClientQuotasRequest())
 	c.ask("an unknown tag", with(rawclient.Metadata(c.name("t")), func(r *kmsg.MetadataRequest) { r.UnknownTags.Set(77, []byte("x")) }))
 }
 

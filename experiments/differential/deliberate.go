@@ -17,7 +17,10 @@ const (
 	// negativeFetch matches the requests whose numbers make Kafka's Fetch throw.
 	negativeFetch = `^Fetch/(.*MaxBytes=(least|-2|-1)$|SessionID=(least|most)$|` + badLevel + `)`
 	asReplica     = `^Fetch/Replica(ID|State\.ID)=(0|1|2|most)$`
-	twiceProduced = `^Produce/Topics(\[0\]\.Partitions)?=repeated/`
+	// enteredAgain and enteredAsInstance match the second join of a member of a KIP-848 group.
+	enteredAgain      = `^consumers \w+/enter as the instance/`
+	enteredAsInstance = `^consumers \w+/enter as an instance that it is not/`
+	twiceProduced     = `^Produce/Topics(\[0\]\.Partitions)?=repeated/`
 )
 
 // Deliberates lists every way in which Millrace is meant to differ from Kafka.
@@ -30,7 +33,7 @@ var Deliberates = []Deliberate{
 			match(kmsg.ApiVersions, ``, `^\.(ApiKeys|SupportedFeatures|FinalizedFeatures)\[[^]]+\]`, anItem, Absent),
 			match(kmsg.ApiVersions, ``, `^\.ApiKeys\[\d+\]\.MaxVersion`, number, number),
 			match(kmsg.ApiVersions, ``, `^\.FinalizedFeaturesEpoch`, number, `-1`),
-			match(kmsg.ListTransactions, `^unserved/`, `^`, anItem, Closed),
+			match(kmsg.DescribeClientQuotas, `^unserved/`, `^`, anItem, Closed),
 		},
 	},
 	{
@@ -109,9 +112,12 @@ var Deliberates = []Deliberate{
 		[]Matcher{match(kmsg.CreateTopics, `NumPartitions=most/`, `ErrorCode`, `POLICY_VIOLATION`, `INVALID_PARTITIONS`)},
 	},
 	{
-		"DescribeGroups answers once for a group that is named twice.",
+		"DescribeGroups and ConsumerGroupDescribe answer once for a group that is named twice.",
 		"It bounds the response, since each copy can be as large as the group.",
-		[]Matcher{match(kmsg.DescribeGroups, `/Groups=repeated$`, `^\.Groups\[g again\]`, anItem, Absent)},
+		[]Matcher{
+			match(kmsg.DescribeGroups, `/Groups=repeated$`, `^\.Groups\[g again\]`, anItem, Absent),
+			match(kmsg.ConsumerGroupDescribe, `/Groups=repeated$`, `^\.Groups\[g again\]`, anItem, Absent),
+		},
 	},
 	{
 		"A member id begins with at most 255 bytes of the instance or client id.",
@@ -165,8 +171,30 @@ var Deliberates = []Deliberate{
 		"It is treated like any unknown tag.",
 		[]Matcher{match(kmsg.Fetch, `^Fetch/(ReplicaState\.\w+|.*\.(ReplicaDirectoryID|HighWatermark))=`, `^`, Closed, anItem)},
 	},
+	{
+		"A static member of a KIP-848 group may join again under its own member id.",
+		"Kafka says `UNRELEASED_INSTANCE_ID`, which is fatal to a client that only missed its first answer. Another member id still gets that.",
+		[]Matcher{
+			match(kmsg.ConsumerGroupHeartbeat, enteredAgain, `ErrorCode`, `UNRELEASED_INSTANCE_ID`, `0`),
+			match(kmsg.ConsumerGroupHeartbeat, enteredAgain, `^\.(Assignment|HeartbeatIntervalMillis|MemberEpoch|MemberID)`, `null|0`, anything),
+			match(kmsg.ConsumerGroupDescribe, enteredAgain, `Members\[a\]\.(MemberEpoch|Assignment\..*\.Partitions)`, `2|\[0 1\]`, `3|\[0\]`),
+		},
+	},
 
 	// Kafka's faults.
+	{
+		"A member of a KIP-848 group that joins again with a new instance id keeps the partitions that were meant for it.",
+		"Kafka looks them up by the instance id, and gives it none.",
+		[]Matcher{
+			match(kmsg.ConsumerGroupHeartbeat, enteredAsInstance, `^\.Assignment\.Topics\[<id 1>\]`, Absent, anItem),
+			match(kmsg.ConsumerGroupDescribe, enteredAsInstance, `Members\[a\]\.Assignment\.TopicPartitions\[shared\]`, Absent, anItem),
+		},
+	},
+	{
+		"A static member that pauses without a member id gets `INVALID_REQUEST` in version 0 of ConsumerGroupHeartbeat too.",
+		"Kafka says so in version 1, and in version 0 `FENCED_INSTANCE_ID`, although nobody has taken its place.",
+		[]Matcher{match(kmsg.ConsumerGroupHeartbeat, ` to leave/MemberID=empty/`, `ErrorCode`, `FENCED_INSTANCE_ID`, `INVALID_REQUEST`)},
+	},
 	{
 		"A partition that one Produce names twice gets both batches, and two answers.",
 		"Kafka drops the first batch without an error.",
@@ -212,10 +240,11 @@ var Deliberates = []Deliberate{
 	},
 	{
 		"An unknown codec, records that do not decompress, an unknown operation on a setting, a topic with neither " +
-			"name nor id, and a static join with a promised member id each get an error that names the fault.",
+			"name nor id, a static join with a promised member id, and an OffsetFetch with an epoch and no member id each get an error that names the fault.",
 		"Kafka fails with `UNKNOWN_SERVER_ERROR`.",
 		[]Matcher{
 			match(kmsg.Produce, `/(unknown codec|gzip that is not)/`, `ErrorCode|LogStartOffset`, unhandled+`|0`, `UNSUPPORTED_COMPRESSION_TYPE|CORRUPT_MESSAGE|-1`),
+			match(kmsg.OffsetFetch, `\.MemberID=null$`, `ErrorCode`, unhandled, `UNKNOWN_MEMBER_ID`),
 			match(kmsg.IncrementalAlterConfigs, `\.Op=`, `ErrorCode`, unhandled, `INVALID_REQUEST`),
 			match(kmsg.Metadata, `\.Topic=null$`, `^\.Topics\[0?\]`, `absent|.*`+unhandled+`.*`, `absent|.*UNKNOWN_TOPIC_ID.*`),
 			match(kmsg.Metadata, `\.Topic=null$`, `^\.(Brokers\[0\]|ClusterID|ControllerID)`, `absent|null|-1`, anything),

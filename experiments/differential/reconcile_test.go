@@ -18,6 +18,7 @@ func reconcileCases() []scenario {
 		atVersions("consumers by pattern", patterns, 1),
 		atVersions("consumers that return", returning, 1),
 		atVersions("consumers that are late", lateConsumers, 1),
+		atVersions("consumers with settings", groupSettings, 1),
 		atVersions("consumers vote", assignorVote, 1),
 		atVersions("consumers in transactions", consumersInTransactions, 3, 4, 5),
 	)
@@ -141,6 +142,41 @@ func lateConsumers(c *client) {
 	})
 	c.ask("a reports too late", a.acknowledge())
 	c.reconcile("without a", &b)
+}
+
+func groupSettings(c *client) {
+	const kind, session, heartbeat = kmsg.ConfigResourceTypeGroupConfig, "consumer.session.timeout.ms", "consumer.heartbeat.interval.ms"
+	group := c.name("g")
+	try := func(label string, request kmsg.Request) {
+		c.ask(label, request)
+		c.ask(label+", then", with(describe(kind, group, session, heartbeat), func(r *kmsg.DescribeConfigsRequest) { r.IncludeSynonyms = true }))
+	}
+	for _, name := range []string{session, heartbeat, "consumer.assignment.interval.ms"} {
+		for _, value := range []string{"", "x", "-1", "0", "9", "10", "99", "5000", " 5001 ", "15000", "15001", "60000", "60001", "2147483648"} {
+			c.ask(name+"="+value, with(alter(kind, group, set(name, value)), func(r *kmsg.IncrementalAlterConfigsRequest) { r.ValidateOnly = true }))
+		}
+	}
+	c.ask("alter no group", alter(kind, "", set(session, "50000")))
+	c.ask("describe no group", describe(kind, "", session))
+	try("append", alter(kind, group, edit{Name: session, Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("1")}))
+	try("set before there is a group", alter(kind, group, set(heartbeat, "7000")))
+	c.ask("that makes no group", c.describeConsumers())
+	m := c.newStaticConsumer("a", "i")
+	m.learn(c.ask("enter", m.enter()))
+	try("unset", alter(kind, group, edit{Name: heartbeat, Op: kmsg.IncrementalAlterConfigOpDelete}))
+	c.ask("beat", m.beat())
+
+	try("a short session", alter(kind, group, set(session, "100"), set(heartbeat, "10")))
+	c.ask("the last beat", m.beat())
+	await("the session to end", func() bool {
+		return as[*kmsg.ConsumerGroupDescribeResponse](c.do(c.describeConsumers())).Groups[0].State == "Empty"
+	})
+	showConsumers(c)
+	c.ask("too late", m.beat())
+	try("delete the group", m.deleteGroup())
+	try("replace all", &kmsg.AlterConfigsRequest{Version: 2, Resources: []kmsg.AlterConfigsRequestResource{{
+		ResourceType: kind, ResourceName: group, Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: session, Value: new("50000")}},
+	}}})
 }
 
 func assignorVote(c *client) {

@@ -73,6 +73,8 @@ func atVersions(name string, run func(*client), versions ...int16) (cases []scen
 // commonSettings are given to both brokers, to shorten the waits.
 var commonSettings = map[string]string{
 	"group.initial.rebalance.delay.ms": "0", "group.min.session.timeout.ms": "100", "offsets.topic.num.partitions": "1",
+	"group.consumer.min.session.timeout.ms": "100", "group.consumer.min.heartbeat.interval.ms": "10",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "20",
 }
 
 func startMillrace(t *testing.T, settings map[string]string) broker {
@@ -107,6 +109,7 @@ func warmUp(t *testing.T, b broker) broker {
 			return as[*kmsg.OffsetCommitResponse](c.do(commit)).Topics[0].Partitions[0].ErrorCode == 0
 		})
 		await("a producer id", func() bool { return as[*kmsg.InitProducerIDResponse](c.do(rawclient.InitProducerID())).ErrorCode == 0 })
+		c.awaitCoordinator()
 	}}, newPrefix())
 	if err != nil {
 		t.Fatal(err)
