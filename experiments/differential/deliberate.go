@@ -20,28 +20,33 @@ const (
 	// enteredAgain and enteredAsInstance match the second join of a member of a KIP-848 group.
 	enteredAgain      = `^consumers \w+/enter as the instance/`
 	enteredAsInstance = `^consumers \w+/enter as an instance that it is not/`
-	twiceProduced     = `^Produce/Topics(\[0\]\.Partitions)?=repeated/`
+	refusedMarker     = `^WriteTxnMarkers/Markers\[0\]\.(Committed=flipped|Producer(ID|Epoch)=(least|-2|-1))/`
+	// zombie matches an InitProducerId that names the wrong epoch while a transaction is open.
+	zombie        = `^transaction ongoing/resume as the epoch (before|after)/`
+	noProducer    = `^transactional batches/without a producer id/`
+	twiceProduced = `^Produce/Topics(\[0\]\.Partitions)?=repeated/`
 )
 
 // Deliberates lists every way in which Millrace is meant to differ from Kafka.
 var Deliberates = []Deliberate{
 	// Features that Millrace does not have.
 	{
-		"ApiVersions lists fewer APIs, lower versions and no features. A request for another API closes the connection.",
+		"ApiVersions lists fewer APIs, versions and features. A request for another API closes the connection.",
 		"Only what works is advertised. Clients change protocol when they see more.",
 		[]Matcher{
 			match(kmsg.ApiVersions, ``, `^\.(ApiKeys|SupportedFeatures|FinalizedFeatures)\[[^]]+\]`, anItem, Absent),
 			match(kmsg.ApiVersions, ``, `^\.ApiKeys\[\d+\]\.MaxVersion`, number, number),
-			match(kmsg.ApiVersions, ``, `^\.FinalizedFeaturesEpoch`, number, `-1`),
+			match(kmsg.ApiVersions, ``, `^\.FinalizedFeaturesEpoch`, number, `0`),
 			match(kmsg.DescribeClientQuotas, `^unserved/`, `^`, anItem, Closed),
 		},
 	},
 	{
-		"InitProducerId with a transactional id gets `INVALID_REQUEST`, and a transactional batch `INVALID_TXN_STATE`.",
-		"There are no transactions.",
+		"WriteTxnMarkers only aborts. A commit, or a negative producer id or epoch, gets `INVALID_REQUEST`.",
+		"It is served for `kafka-transactions abort`. Coordinators send their markers over the peer network, and a commit from outside would tear a transaction.",
 		[]Matcher{
-			match(kmsg.InitProducerID, `TransactionalID=`, `ErrorCode`, `INVALID_TRANSACTION_TIMEOUT`, `INVALID_REQUEST`),
-			match(kmsg.Produce, `^batches/transactional/`, `ErrorCode`, `TRANSACTIONAL_ID_AUTHORIZATION_FAILED`, `INVALID_TXN_STATE`),
+			match(kmsg.WriteTxnMarkers, refusedMarker, `ErrorCode`, `0|INVALID_PRODUCER_EPOCH|`+unhandled, `INVALID_REQUEST`),
+			match(kmsg.Fetch, refusedMarker, fetched, `3|`+anItem, `2|0|absent`),
+			match(kmsg.DescribeProducers, refusedMarker, `CoordinatorEpoch|CurrentTxnStartOffset`, `<epoch>|-1`, `-1|0`),
 		},
 	},
 	{
@@ -55,12 +60,9 @@ var Deliberates = []Deliberate{
 		[]Matcher{match(kmsg.Produce, `/(far in the future|no key to compact by|too old)/`, `ErrorRecords\[\d\]`, anItem, Absent)},
 	},
 	{
-		"Only topics and brokers have settings. Groups, client metrics and loggers get `INVALID_REQUEST`.",
+		"Only topics, groups and brokers have settings. Client metrics and loggers get `INVALID_REQUEST`.",
 		"Those settings belong to features that Millrace does not have.",
-		[]Matcher{
-			match(kmsg.DescribeConfigs, `^resources/describe (client metrics|a group)$`, `ErrorCode`, `0`, `INVALID_REQUEST`),
-			match(kmsg.IncrementalAlterConfigs, `^resources/alter a group$`, `ErrorCode`, `INVALID_CONFIG`, `INVALID_REQUEST`),
-		},
+		[]Matcher{match(kmsg.DescribeConfigs, `^resources/describe client metrics$`, `ErrorCode`, `0`, `INVALID_REQUEST`)},
 	},
 	{
 		"A broker setting that is unknown or has no meaning here, such as `num.io.threads`, is not described and cannot be altered.",
@@ -84,6 +86,16 @@ var Deliberates = []Deliberate{
 			match(kmsg.ListOffsets, `the offsets topic's end$`, `\.Offset`, number, `0`),
 			match(kmsg.ListOffsets, `the offsets topic's end$`, `\.LeaderEpoch`, `first\+0`, `-1`),
 			match(kmsg.DescribeLogDirs, `/Topics=null$`, `\[__consumer_offsets\]\.Partitions\[0\]\.Size`, number, `0`),
+		},
+	},
+	{
+		"There is no `__transaction_state`.",
+		"Transactions are state of the Raft groups that are listed as `__consumer_offsets`.",
+		[]Matcher{
+			// With one topic fewer, the other's id may be given another number.
+			match(kmsg.Metadata, `/Topics=null$`, `^\.Topics\[(__transaction_state\]|__consumer_offsets\]\.TopicID)`, anItem+`|<id 3>`, `absent|<id 2>`),
+			match(kmsg.DescribeLogDirs, `/Topics=null$`, `\[__transaction_state\]`, anItem, Absent),
+			match(kmsg.ElectLeaders, `/Topics=null$`, `\[__transaction_state\]`, anItem, Absent),
 		},
 	},
 	{
@@ -112,10 +124,12 @@ var Deliberates = []Deliberate{
 		[]Matcher{match(kmsg.CreateTopics, `NumPartitions=most/`, `ErrorCode`, `POLICY_VIOLATION`, `INVALID_PARTITIONS`)},
 	},
 	{
-		"DescribeGroups and ConsumerGroupDescribe answer once for a group that is named twice.",
-		"It bounds the response, since each copy can be as large as the group.",
+		"DescribeGroups, ConsumerGroupDescribe, DescribeTransactions and DescribeProducers answer once for what is named twice.",
+		"It bounds the response, since each copy can be large.",
 		[]Matcher{
 			match(kmsg.DescribeGroups, `/Groups=repeated$`, `^\.Groups\[g again\]`, anItem, Absent),
+			match(kmsg.DescribeTransactions, `=repeated$`, `\[x again\]`, anItem, Absent),
+			match(kmsg.DescribeProducers, `=repeated$`, `\[(t|0) again\]`, anItem, Absent),
 			match(kmsg.ConsumerGroupDescribe, `/Groups=repeated$`, `^\.Groups\[g again\]`, anItem, Absent),
 		},
 	},
@@ -172,6 +186,16 @@ var Deliberates = []Deliberate{
 		[]Matcher{match(kmsg.Fetch, `^Fetch/(ReplicaState\.\w+|.*\.(ReplicaDirectoryID|HighWatermark))=`, `^`, Closed, anItem)},
 	},
 	{
+		"An InitProducerId that resumes a transactional id unknown to the broker can be repeated, and gets the same answer.",
+		"Kafka fences the repeat, which is fatal to a client that only missed the first answer.",
+		[]Matcher{match(kmsg.InitProducerID, `^transaction absent/resume twice/second$`, `ErrorCode|ProducerID|ProducerEpoch`, `PRODUCER_FENCED|-1`, `0|<ProducerID 1>`)},
+	},
+	{
+		"A Fetch lists only the aborted transactions that begin before the end of its records.",
+		"Kafka may list later ones too, which clients have no use for.",
+		[]Matcher{match(kmsg.Fetch, `/the later aborted, committed from 0$`, `AbortedTransactions\[0\]`, `\{FirstOffset:3 .*`, Absent)},
+	},
+	{
 		"A static member of a KIP-848 group may join again under its own member id.",
 		"Kafka says `UNRELEASED_INSTANCE_ID`, which is fatal to a client that only missed its first answer. Another member id still gets that.",
 		[]Matcher{
@@ -182,6 +206,29 @@ var Deliberates = []Deliberate{
 	},
 
 	// Kafka's faults.
+	{
+		"An InitProducerId that names the wrong epoch gets `PRODUCER_FENCED`, and leaves an open transaction alone.",
+		"Kafka aborts the transaction before it looks at the epoch, so a fenced producer can abort its successor's.",
+		[]Matcher{
+			match(kmsg.InitProducerID, zombie, `ErrorCode|ProducerID|ProducerEpoch`, `0|3|<ProducerID 1>`, `PRODUCER_FENCED|-1`),
+			match(kmsg.DescribeTransactions, zombie, `ProducerEpoch|State|StartTimestamp|Topics\[t\]`, anything, `1|"Ongoing"|<positive>|`+anItem),
+			match(kmsg.Fetch, zombie, fetched+`|AbortedTransactions\[0\]`, `3|`+anItem, `2|0|absent`),
+			match(kmsg.DescribeProducers, zombie, `Epoch|CurrentTxnStartOffset|LastSequence`, `<epoch>|2|-1`, `-1|0|1`),
+		},
+	},
+	{
+		"A transactional batch without a producer id gets `INVALID_RECORD`.",
+		"Kafka stores it outside any transaction, so it is read as committed at once.",
+		[]Matcher{
+			match(kmsg.Produce, noProducer, `\.(ErrorCode|BaseOffset|LogStartOffset)`, `0`, `INVALID_RECORD|-1`),
+			match(kmsg.Fetch, noProducer, fetched, `1|`+anItem, `0|absent`),
+		},
+	},
+	{
+		"The last stable offset is never below the log's start.",
+		"After DeleteRecords into an open transaction, Kafka gives an offset that cannot be fetched.",
+		[]Matcher{match(kmsg.ListOffsets, `/the stable offset after that$`, `\.Offset`, `11`, `12`)},
+	},
 	{
 		"A member of a KIP-848 group that joins again with a new instance id keeps the partitions that were meant for it.",
 		"Kafka looks them up by the instance id, and gives it none.",
@@ -220,7 +267,10 @@ var Deliberates = []Deliberate{
 	{
 		"A repeated idempotent batch gets no append time on a topic with `CreateTime`.",
 		"Kafka gives the batch's own timestamp as one, unlike in its first answer.",
-		[]Matcher{match(kmsg.Produce, `^idempotence/(first again|first with other values|the fifth from last again)$`, `LogAppendTime`, `<positive>`, `-1`)},
+		[]Matcher{
+			match(kmsg.Produce, `^idempotence/(first again|first with other values|the fifth from last again)$`, `LogAppendTime`, `<positive>`, `-1`),
+			match(kmsg.Produce, `^transactions in turn/\d write again$`, `LogAppendTime`, `<positive>`, `-1`),
+		},
 	},
 	{
 		"A Metadata request that names some topics by id and some by name is answered for all.",

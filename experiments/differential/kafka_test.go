@@ -57,7 +57,7 @@ func TestAgainstKafka(t *testing.T) {
 // kafkaSettings take out Kafka's pauses, and keep a starved broker from being fenced.
 var kafkaSettings = []string{
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "broker.session.timeout.ms=120000",
-	"transaction.state.log.num.partitions=1", "log.cleaner.backoff.ms=100",
+	"transaction.state.log.num.partitions=1",
 	"group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
 }
 

@@ -74,7 +74,7 @@ func atVersions(name string, run func(*client), versions ...int16) (cases []scen
 var commonSettings = map[string]string{
 	"group.initial.rebalance.delay.ms": "0", "group.min.session.timeout.ms": "100", "offsets.topic.num.partitions": "1",
 	"group.consumer.min.session.timeout.ms": "100", "group.consumer.min.heartbeat.interval.ms": "10",
-	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "20",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "20", "log.cleaner.backoff.ms": "100",
 }
 
 func startMillrace(t *testing.T, settings map[string]string) broker {

@@ -189,7 +189,8 @@ func transactionalBatches(c *client) {
 		p := c.newProducer("x", c.topic("t", 2), second)
 		c.ask("with no transaction", at(c.version, p.send(1, batchOf(0, "a"))))
 		c.must(p.add(0))
-		c.ask("in a transaction", at(c.version, p.send(1, batchOf(0, "a"))))
+		p.sequence++
+		c.ask("in a transaction", at(c.version, p.send(1, batchOf(1, "b"))))
 		c.ask("add one good and one bad", p.add(1, 2))
 		c.ask("add the offsets topic", producer{name: p.name, id: p.id, epoch: p.epoch, topic: offsetsTopic}.add(0))
 		showTransaction(c)
