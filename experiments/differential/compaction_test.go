@@ -74,7 +74,7 @@ func (c *client) showCompacted(label, topic string, end int64) {
 		c.consume(fmt.Sprint(label, " from ", offset), topic, offset, false)
 	}
 	c.consume(label+" committed", topic, 0, true)
-	for name, timestamp := range map[string]int64{"start": rawclient.Earliest, "end": rawclient.Latest, "first time": began, "later time": began + 11} {
+	for name, timestamp := range map[string]int64{"start": rawclient.Earliest, "end": rawclient.Latest, "first time": began} {
 		c.ask(label+" "+name, part(topic, 0).ListOffsets(timestamp))
 	}
 }
@@ -117,6 +117,7 @@ func compactedKeys(c *client) {
 	c.compact(topic, 0)
 	c.showCompacted("the log", topic, 13)
 	c.showBatches("the batches", topic)
+	c.ask("the time of a record that has gone", part(topic, 0).ListOffsets(began+12))
 	c.ask("no key", produce(topic, 0, keyed(0, "a=4", "=no key")))
 	c.ask("the next offset", produce(topic, 0, keyed(0, "a=4")))
 }

@@ -57,7 +57,7 @@ var Deliberates = []Deliberate{
 	{
 		"A refused batch comes back without the list of the records at fault.",
 		"Checking stops at the first, and the error message gives the cause.",
-		[]Matcher{match(kmsg.Produce, `/(far in the future|no key to compact by|too old)/`, `ErrorRecords\[\d\]`, anItem, Absent)},
+		[]Matcher{match(kmsg.Produce, `/(far in the future|no key to compact by|too old)/|^compaction of keys/no key$`, `ErrorRecords\[\d\]`, anItem, Absent)},
 	},
 	{
 		"Only topics, groups and brokers have settings. Client metrics and loggers get `INVALID_REQUEST`.",
@@ -96,6 +96,14 @@ var Deliberates = []Deliberate{
 			match(kmsg.Metadata, `/Topics=null$`, `^\.Topics\[(__transaction_state\]|__consumer_offsets\]\.TopicID)`, anItem+`|<id 3>`, `absent|<id 2>`),
 			match(kmsg.DescribeLogDirs, `/Topics=null$`, `\[__transaction_state\]`, anItem, Absent),
 			match(kmsg.ElectLeaders, `/Topics=null$`, `\[__transaction_state\]`, anItem, Absent),
+		},
+	},
+	{
+		"Compaction does not mark a batch with the time at which its tombstones go, and keeps no empty batch for a producer's sake.",
+		"Both are in the replica's checkpoint. Consumers get the same records.",
+		[]Matcher{
+			match(kmsg.Fetch, `^compaction of tombstones/.*/the batches$`, `RecordBatches\[3\]\.Attributes`, `64`, `0`),
+			match(kmsg.Fetch, `^compaction and producers/the batches$`, `RecordBatches\[2\]`, `.* NumRecords:0 .*`, Absent),
 		},
 	},
 	{
@@ -269,7 +277,7 @@ var Deliberates = []Deliberate{
 		"Kafka gives the batch's own timestamp as one, unlike in its first answer.",
 		[]Matcher{
 			match(kmsg.Produce, `^idempotence/(first again|first with other values|the fifth from last again)$`, `LogAppendTime`, `<positive>`, `-1`),
-			match(kmsg.Produce, `^transactions in turn/\d write again$`, `LogAppendTime`, `<positive>`, `-1`),
+			match(kmsg.Produce, `^(transactions in turn/\d write|compaction and producers/its last) again$`, `LogAppendTime`, `<positive>`, `-1`),
 		},
 	},
 	{

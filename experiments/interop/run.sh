@@ -102,7 +102,7 @@ tests=
 for part in ${parts:-clients tools streams franz-go}; do
 	case $part in
 	install) install_clients; install_streams ;;
-	clients) install_clients; tests="$tests|TestClients" ;;
+	clients) install_clients; tests="$tests|TestClients|TestCompacted" ;;
 	tools) install_kafka; tests="$tests|TestTools" ;;
 	streams) install_streams; tests="$tests|TestStreams" ;;
 	franz-go) tests="$tests|TestFranzGo" ;;

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -29,7 +30,7 @@ func TestTools(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"topics": testTopics, "configs": testConfigs, "consumer-groups": testConsumerGroups,
 		"reassign-partitions": testReassignment, "delete-records": testDeleteRecords, "perf-test": testPerformance,
-		"dump-log": testDumpLog,
+		"dump-log": testDumpLog, "transactions": testTransactions,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, c) })
 	}
@@ -170,6 +171,40 @@ func testConsumerGroups(t *testing.T, c *cluster) {
 	c.expect(t, groupsTool, group+"--delete", "was successful")
 	if stored, err := c.committed(t.Context(), "watchers", "watched", 1); err == nil && stored[0] != 0 {
 		t.Errorf("the deleted group still has the offset %d", stored[0])
+	}
+}
+
+// testTransactions ends two open transactions from outside, in the two ways that an operator has.
+func testTransactions(t *testing.T, c *cluster) {
+	const tool = "TransactionsCommand"
+	c.createTopic(t, "stuck", 1)
+	open := func(id string) *kgo.Client {
+		producer := c.newClient(t, kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute), kgo.DefaultProduceTopic("stuck"))
+		must(t, producer.BeginTransaction())
+		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(id)).FirstErr())
+		return producer
+	}
+	awaitStable := func(want int64) {
+		t.Helper()
+		await(t, func() error {
+			if stable := c.ends(t, "stuck", c.admin.ListCommittedOffsets)[0]; stable != want {
+				return fmt.Errorf("the last stable offset is %d, want %d", stable, want)
+			}
+			return nil
+		})
+	}
+	open("first")
+	second := open("second")
+	c.expect(t, tool, "describe --transactional-id second", `^[123] second \d+ \d+ Ongoing 600000 \d+ \d+ stuck-0`)
+	c.tool(t, tool, "abort --topic stuck --partition 0 --start-offset 0")
+	awaitStable(1)
+	c.tool(t, tool, "forceTerminateTransaction --transactionalId second")
+	awaitStable(4)
+	if err := second.EndTransaction(t.Context(), kgo.TryCommit); err == nil {
+		t.Error("a transaction was committed after it had been terminated")
+	}
+	if records := c.readAll(t, "stuck", kgo.ReadCommitted()); len(records) > 0 {
+		t.Errorf("%d aborted records are read as committed", len(records))
 	}
 }
 
