@@ -94,13 +94,8 @@ func (g *Group) openPartition(config partition.Config) error {
 	}
 	g.partition, err = partition.Open(config, stored.Checkpoint, g, false)
 	if stored.State.Generation < g.spec.Generation && g.spec.Salvage && errors.Is(err, segmentlog.ErrDamaged) {
-		// The operator has chosen to keep whatever is intact from the start.
-		salvage := partition.EmptyCheckpoint(stored.Base.Mark, nil)
-		var changes store.Changes
-		changes.SetCheckpoint(g.spec.Group, salvage)
-		if err = g.host.store.WriteDurably(&changes); err == nil {
-			stored.Checkpoint = salvage
-			g.partition, err = partition.Open(config, salvage, g, true)
+		if stored.Checkpoint, err = g.salvage(config, stored.Checkpoint); err == nil {
+			g.partition, err = partition.Open(config, stored.Checkpoint, g, true)
 		}
 	}
 	if err != nil {
@@ -108,6 +103,23 @@ func (g *Group) openPartition(config partition.Config) error {
 	}
 	g.adopt(stored.Checkpoint)
 	return g.settle(stored, g.partition.Log().End().Batches)
+}
+
+// salvage stores the checkpoint from which Open keeps whatever is intact from the
+// start, as the operator has chosen.
+func (g *Group) salvage(config partition.Config, damaged partition.Checkpoint) (partition.Checkpoint, error) {
+	base := g.ledger.Base().Mark
+	next := partition.EmptyCheckpoint(base, nil)
+	kept, err := segmentlog.SalvageCompacted(config.Shared.Files, config.Dir, damaged.Segments, g.ledger.LeastBatchesAt)
+	if err != nil {
+		return next, err
+	}
+	if end := kept.End().Offset; end > base.Offset {
+		next.Segments, next.Cleaning = kept, damaged.Cleaning.Below(end, 0)
+	}
+	var changes store.Changes
+	changes.SetCheckpoint(g.spec.Group, next)
+	return next, g.host.store.WriteDurably(&changes)
 }
 
 // settle fits the ledger to the batches that were recovered. What it drops must

@@ -134,6 +134,12 @@ func (l *Ledger) OfBatch(count segmentlog.Count) Index {
 	return p.Index + Index(max(count-p.Mark.Batches, 0))
 }
 
+// LeastBatchesAt is a count for the end of a batch, for when the true one is lost.
+// It is no higher than that, and keeps every entry that came before the batch.
+func (l *Ledger) LeastBatchesAt(end batch.Offset) segmentlog.Count {
+	return l.latest(func(p Place) bool { return p.Mark.Offset < end }).Mark.Batches + 1
+}
+
 // UpTo returns the entries up to and including an index, batches left out. They must not be changed.
 func (l *Ledger) UpTo(index Index) []Entry { return l.entries[:l.leading(upTo(index))] }
 
