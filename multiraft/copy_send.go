@@ -52,6 +52,8 @@ type outgoing struct {
 	purges uint64
 	// answered is set from the follower's answer, that it goes on from next, until the next message.
 	answered bool
+	// begun is set from its first answer on.
+	begun    bool
 	next     batch.Offset
 	advanced time.Time
 	// reopened is set if an earlier copy was outrun, which ends the throttle.
@@ -78,7 +80,7 @@ func (f *follower) copied(m *peer.Message, now time.Time) {
 		if m.Offset != c.next {
 			c.advanced = now
 		}
-		f.heard, c.answered, c.next = now, true, m.Offset
+		f.heard, c.begun, c.answered, c.next = now, true, true, m.Offset
 		f.schedule()
 	}
 }

@@ -165,19 +165,21 @@ func TestAHalfCopiedReplicaNeitherLeadsNorCounts(t *testing.T) {
 	r.Random(20)
 	r.fallBehind(r.settled(100))
 	had := r.written(3)
-	stalled := r.stallCopy(2)
+	r.stallCopy(2)
 	if state := r.groups[1].State(); state.Current(on(3)) || slices.Contains(state.InSync, on(3)) || r.written(3) != had {
 		t.Fatalf("broker 3 went from entry %d to %d, and its leader says %+v", had, r.written(3), state)
 	}
+	stalled := newTap(0)
 	r.pass(func(m *peer.Message) bool { return without(1)(m) && stalled.filter(m) })
+	r.hosts[2].Disconnected(1)
+	r.hosts[3].Disconnected(1)
 	r.await("broker 2 to be elected", func() bool {
 		if r.groups[3].State().Leader == on(3) {
 			t.Fatal("the half-copied replica leads")
 		}
 		return r.groups[2].State().Leader == on(2)
 	})
-	dropped := stalled.dropped.Load()
-	r.await("the new leader's copy", func() bool { return stalled.dropped.Load() > dropped })
+	r.await("the new leader's copy", func() bool { return stalled.dropped.Load() > 0 })
 	if r.leads(2) {
 		t.Fatal("the new leader's first entry was committed with the half-copied replica")
 	}

@@ -134,6 +134,10 @@ func (f *follower) rejected(m *peer.Message, now time.Time) {
 	}
 	f.agreed, f.probing, f.inFlight = 0, true, f.inFlight[:0]
 	f.round++
+	// A follower passes over a copy that comes before it knows the term.
+	if f.copy.number != 0 && !f.copy.begun {
+		f.offered = time.Time{}
+	}
 	f.schedule()
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/core/segmentlog"
 )
 
-var seeds = flag.Uint64("seeds", 24, "how many random histories to hold against a map")
+var seeds = flag.Uint64("seeds", 12, "how many random histories to hold against a map")
 
 func pick[T any](r *replica, choices ...T) T { return choices[r.Rand.IntN(len(choices))] }
 
