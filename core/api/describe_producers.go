@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -18,6 +19,9 @@ type activeProducer = kmsg.DescribeProducersResponseTopicPartitionActiveProducer
 func (c call) describeProducers(request *kmsg.DescribeProducersRequest, response *kmsg.DescribeProducersResponse) {
 	var asked byTopic[kmsg.DescribeProducersResponseTopicPartition]
 	for _, topic := range request.Topics {
+		if len(topic.Partitions) == 0 {
+			response.Topics = append(response.Topics, kmsg.DescribeProducersResponseTopic{Topic: topic.Topic})
+		}
 		for _, index := range topic.Partitions {
 			asked.put(topic.Topic, index, kmsg.DescribeProducersResponseTopicPartition{Partition: index})
 		}
@@ -27,6 +31,9 @@ func (c call) describeProducers(request *kmsg.DescribeProducersRequest, response
 		for i := range topic.partitions {
 			p := &topic.partitions[i]
 			active, err := c.producersOf(image.Topics[topic.name], p.Partition)
+			if errors.Is(err, kerr.UnknownTopicOrPartition) {
+				err = cmp.Or(metadata.CheckName(topic.name), err)
+			}
 			p.ActiveProducers, p.ErrorCode, p.ErrorMessage = active, refusal.Code(err), refusal.Message(err)
 		}
 		response.Topics = append(response.Topics, kmsg.DescribeProducersResponseTopic{Topic: topic.name, Partitions: topic.partitions})
@@ -46,10 +53,7 @@ func (c call) producersOf(topic *metadata.Topic, index int32) (active []activePr
 		state := table[id]
 		described := activeProducer{
 			ProducerID: int64(id), ProducerEpoch: int32(state.Epoch), LastSequence: state.LastSequence(), LastTimestamp: int64(state.Seen),
-			CoordinatorEpoch: -1, CurrentTxnStartOffset: -1,
-		}
-		if state.Ended > 0 {
-			described.CoordinatorEpoch = state.Last.Number
+			CoordinatorEpoch: state.CoordinatorEpoch(), CurrentTxnStartOffset: -1,
 		}
 		if state.Open {
 			described.CurrentTxnStartOffset = int64(state.First)

@@ -209,7 +209,7 @@ func (p *production) response() *kmsg.ProduceResponse {
 // retention has taken its earlier batches.
 func (p *production) startAfter(refused error, topic string, index int32) batch.Offset {
 	switch refusal.Code(refused) {
-	case kerr.OutOfOrderSequenceNumber.Code, kerr.InvalidProducerEpoch.Code, kerr.InvalidTimestamp.Code, kerr.InvalidRecord.Code:
+	case kerr.OutOfOrderSequenceNumber.Code, kerr.InvalidProducerEpoch.Code, kerr.InvalidTimestamp.Code, kerr.InvalidRecord.Code, kerr.InvalidTxnState.Code:
 		if target, err := p.call.partition(p.image.Topics[topic], index); err == nil {
 			if view, err := target.View(batch.NoEpoch); err == nil {
 				return view.Start

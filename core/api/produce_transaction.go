@@ -101,7 +101,7 @@ func (p *production) permit(beginning []transactional) {
 		case err != nil:
 			p.refuseEarly(t.Append, err)
 		case outside[t.place.Group]:
-			t.Err = g.notAdded()
+			p.refuseEarly(t.Append, g.notAdded())
 		default:
 			t.Permit = producer.Permit{Turn: turn, FromZero: g == implicit}
 		}

@@ -54,6 +54,14 @@ func (s *State) CheckTransaction(b batch.Batch, permit Permit) error {
 	return nil
 }
 
+// CoordinatorEpoch is that of the last marker, or -1.
+func (s *State) CoordinatorEpoch() int32 {
+	if s.Ended == 0 {
+		return -1
+	}
+	return s.Last.Number
+}
+
 // Late tells whether the log has this marker of a coordinator, or a later one.
 func (s *State) Late(m batch.Marker) bool { return s.Ended > 0 && !m.After(s.Last) }
 
@@ -63,8 +71,8 @@ func (s *State) CheckForced(m batch.Marker) error {
 	switch {
 	case m.Epoch < s.Epoch:
 		return refusal.New(kerr.InvalidProducerEpoch, "the marker has epoch %d, and producer %d has reached %d", m.Epoch, m.Producer, s.Epoch)
-	case s.Ended > 0 && s.Last.After(batch.Turn{Epoch: s.Last.Epoch, Number: m.Number}):
-		return refusal.New(kerr.TransactionCoordinatorFenced, "the marker has coordinator epoch %d, and the last had %d", m.Number, s.Last.Number)
+	case m.Number < -1 || s.Ended > 0 && s.Last.After(batch.Turn{Epoch: s.Last.Epoch, Number: m.Number}):
+		return refusal.New(kerr.TransactionCoordinatorFenced, "the marker has coordinator epoch %d, and the last had %d", m.Number, s.CoordinatorEpoch())
 	}
 	return nil
 }

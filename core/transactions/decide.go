@@ -250,6 +250,9 @@ func (t *Transaction) endWithEpoch(c *Command) (changed bool, why *refusal.Error
 		why = t.cannotEnd()
 	default:
 		// An abort needs no transaction: it fences whatever the producer still has on its way.
+		if t.State != Ongoing {
+			t.Started = c.At
+		}
 		why = t.decideAndBump(c.Commit, t.Producer, c.Spare)
 	}
 	return why == nil, why
