@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
@@ -16,9 +19,6 @@ func newConsumerGroupCommand() *cobra.Command {
 	return command
 }
 
-// deadGroup is the state that Kafka gives for a group that does not exist.
-const deadGroup = "Dead"
-
 // groupList is the answer of `group list`.
 type groupList struct {
 	Groups []groupSummary `json:"groups"`
@@ -26,13 +26,14 @@ type groupList struct {
 
 type groupSummary struct {
 	Name        string `json:"name"`
+	Protocol    string `json:"protocol"`
 	State       string `json:"state"`
 	Coordinator int32  `json:"coordinator"`
 }
 
 func (l groupList) text() string {
-	return printableTable([]string{"Group", "State", "Coordinator"}, 2, l.Groups, func(g groupSummary) []any {
-		return []any{g.Name, g.State, g.Coordinator}
+	return printableTable([]string{"Group", "Protocol", "State", "Coordinator"}, 3, l.Groups, func(g groupSummary) []any {
+		return []any{g.Name, g.Protocol, g.State, g.Coordinator}
 	})
 }
 
@@ -52,7 +53,7 @@ func newGroupListCommand() *cobra.Command {
 				}
 				list := groupList{[]groupSummary{}}
 				for _, group := range listed.Sorted() {
-					list.Groups = append(list.Groups, groupSummary{group.Group, group.State, group.Coordinator})
+					list.Groups = append(list.Groups, groupSummary{group.Group, cmp.Or(group.GroupType, classicProtocol), group.State, group.Coordinator})
 				}
 				return list, err
 			})
@@ -76,6 +77,7 @@ type groupMember struct {
 	InstanceID string `json:"instance_id"`
 	ClientID   string `json:"client_id"`
 	Host       string `json:"host"`
+	Protocol   string `json:"protocol"`
 	Partitions int    `json:"partitions"`
 }
 
@@ -91,12 +93,12 @@ type groupPartition struct {
 }
 
 func (d groupDescription) text() string {
-	text := printableTable([]string{"Group", "State", "Assignor", "Coordinator", "Lag"}, 3, []groupDescription{d}, func(d groupDescription) []any {
-		return []any{d.Name, d.State, d.Assignor, d.Coordinator, d.Lag}
+	text := printableTable([]string{"Group", "Protocol", "State", "Assignor", "Coordinator", "Lag"}, 4, []groupDescription{d}, func(d groupDescription) []any {
+		return []any{d.Name, d.Protocol, d.State, d.Assignor, d.Coordinator, d.Lag}
 	})
 	if len(d.Members) > 0 {
-		text += "\n" + printableTable([]string{"Member", "Instance", "Client", "Host", "Partitions"}, 4, d.Members, func(m groupMember) []any {
-			return []any{m.ID, m.InstanceID, m.ClientID, m.Host, m.Partitions}
+		text += "\n" + printableTable([]string{"Member", "Instance", "Client", "Host", "Protocol", "Partitions"}, 5, d.Members, func(m groupMember) []any {
+			return []any{m.ID, m.InstanceID, m.ClientID, m.Host, m.Protocol, m.Partitions}
 		})
 	}
 	if len(d.Partitions) > 0 {
@@ -124,23 +126,18 @@ func newGroupDescribeCommand() *cobra.Command {
 }
 
 func describeGroup(ctx context.Context, admin clusterAdmin, name string) (answer, error) {
-	lags, err := admin.Lag(ctx, name)
-	group := lags[name]
-	if group.State == deadGroup {
-		err = kerr.GroupIDNotFound
+	group, err := describeMembers(ctx, admin, name)
+	var lags kadm.GroupLag
+	if err == nil {
+		lags, err = lagOf(ctx, admin, group)
 	}
-	if err := cmp.Or(err, group.Error()); err != nil {
+	if err != nil {
 		return nil, refusedFor("group", name, err, "")
 	}
-	described := groupDescription{groupSummary{name, group.State, group.Coordinator.NodeID}, group.Protocol, new(int64), []groupMember{}, []groupPartition{}}
-	owned := map[string]int{}
-	for _, lag := range group.Lag.Sorted() {
+	described := groupDescription{group.groupSummary, group.assignor, new(int64), group.members, []groupPartition{}}
+	for _, lag := range lags.Sorted() {
 		partition := groupPartition{partitionName: partitionName{lag.Topic, lag.Partition}, Committed: ifKnown(lag.Commit.At)}
-		if lag.Member != nil {
-			partition.Member = lag.Member.MemberID
-			owned[partition.Member]++
-		}
-		if lag.Err == nil && lag.Start.Err == nil {
+		if partition.Member = group.owners[partition.partitionName]; lag.Err == nil && lag.Start.Err == nil {
 			partition.End, partition.Lag = &lag.End.Offset, new(max(lag.End.Offset-max(lag.Commit.At, lag.Start.Offset), 0))
 		}
 		if partition.Lag == nil {
@@ -150,10 +147,39 @@ func describeGroup(ctx context.Context, admin clusterAdmin, name string) (answer
 		}
 		described.Partitions = append(described.Partitions, partition)
 	}
-	for _, m := range group.Members {
-		described.Members = append(described.Members, groupMember{m.MemberID, *cmp.Or(m.InstanceID, new("")), m.ClientID, m.ClientHost, owned[m.MemberID]})
-	}
 	return described, nil
+}
+
+// lagOf covers every partition of the topics that a group reads or has committed to.
+func lagOf(ctx context.Context, admin clusterAdmin, group *membership) (kadm.GroupLag, error) {
+	commits, err := admin.FetchOffsets(ctx, group.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range group.topics {
+		if commits[topic] == nil {
+			commits[topic] = map[int32]kadm.OffsetResponse{}
+		}
+	}
+	for p := range group.owners {
+		if _, committed := commits.Lookup(p.Topic, p.Partition); !committed {
+			commits.Add(kadm.OffsetResponse{Offset: kadm.Offset{Topic: p.Topic, Partition: p.Partition, At: -1}})
+		}
+	}
+	if len(commits) == 0 {
+		return nil, nil
+	}
+	var listed [2]kadm.ListedOffsets
+	for i, list := range [...]func(context.Context, ...string) (kadm.ListedOffsets, error){admin.ListStartOffsets, admin.ListEndOffsets} {
+		listed[i], err = list(ctx, slices.Collect(maps.Keys(commits))...)
+		if _, partly := errors.AsType[*kadm.ShardErrors](err); err != nil && !partly {
+			return nil, err
+		}
+		for _, partitions := range listed[i] {
+			delete(partitions, -1) // It stands for a topic that does not exist.
+		}
+	}
+	return kadm.CalculateGroupLagWithStartOffsets(kadm.DescribedGroup{}, commits, listed[0], listed[1]), nil
 }
 
 func newGroupDeleteCommand() *cobra.Command {

@@ -101,14 +101,12 @@ func (r *groupReset) run(ctx context.Context, admin clusterAdmin) (answer, error
 // idleOffsets returns the group's commits, or an error if it has members, who
 // would overwrite any change.
 func (r *groupReset) idleOffsets(ctx context.Context, admin clusterAdmin) (kadm.OffsetResponses, error) {
-	groups, err := admin.DescribeGroups(ctx, r.group)
-	group := groups[r.group]
-	switch err = cmp.Or(err, group.Err); {
+	switch group, err := describeMembers(ctx, admin, r.group); {
 	case errors.Is(err, kerr.GroupIDNotFound):
 		return nil, nil
 	case err != nil:
-		return nil, refusedFor("group", r.group, err, group.ErrMessage)
-	case len(group.Members) > 0:
+		return nil, refusedFor("group", r.group, err, "")
+	case len(group.members) > 0:
 		return nil, groupIsActive(r.group)
 	}
 	committed, err := admin.FetchOffsets(ctx, r.group)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // stampedLines are records a to e in partition 0, at 1 to 5 seconds after 1970.
@@ -75,4 +77,30 @@ func TestAnActiveGroupIsShownSafelyAndLeftAlone(t *testing.T) {
 			t.Errorf("got %q", text)
 		}
 	}
+}
+
+func TestAGroupOfTheConsumerProtocolIsShownAndReset(t *testing.T) {
+	s := newShell(t, "num.partitions=2", "log.retention.ms=-1")
+	s.produce(stampedLines, "t --json")
+	s.ok("group reset g --topic t -p 0 --to 2")
+	member, err := kgo.NewClient(kgo.SeedBrokers(s.bootstrap), kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t", "absent"), kgo.ServerSideBalancer(), kgo.DisableAutoCommit())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer member.Close()
+	var d groupDescription
+	s.until("the member has joined", func() bool { d = answerOf[groupDescription](s, "group describe g"); return len(d.Members) > 0 })
+	if m := d.Members[0]; fmt.Sprint(d.Protocol, d.State, d.Assignor, *d.Lag, m.Protocol, m.Partitions, len(d.Partitions)) != "consumerStableuniform3consumer2 2" || d.Partitions[1].Member != m.ID {
+		t.Errorf("got\n%s", d.text())
+	}
+	if listed := answerOf[groupList](s, "group list").Groups; len(listed) != 1 || listed[0] != d.groupSummary {
+		t.Errorf("the list is %+v", listed)
+	}
+	s.fails("is active", "group reset g --to 0 --dry-run")
+	s.fails("is active", "group delete g")
+	member.Close()
+	if s.ok("group reset g --shift 1"); s.committed("g") != 3 {
+		t.Errorf("the offset is %d, and should be 3", s.committed("g"))
+	}
+	s.prints("Deleted group g.\n", "group delete g")
 }
