@@ -83,7 +83,7 @@ func TestAGroupOfTheConsumerProtocolIsShownAndReset(t *testing.T) {
 	s := newShell(t, "num.partitions=2", "log.retention.ms=-1")
 	s.produce(stampedLines, "t --json")
 	s.ok("group reset g --topic t -p 0 --to 2")
-	member, err := kgo.NewClient(kgo.SeedBrokers(s.bootstrap), kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t", "absent"), kgo.ServerSideBalancer(), kgo.DisableAutoCommit())
+	member, err := kgo.NewClient(kgo.SeedBrokers(s.broker.Addr()), kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t", "absent"), kgo.ServerSideBalancer(), kgo.DisableAutoCommit())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -44,7 +44,7 @@ func (c call) txnOffsetCommit(request *kmsg.TxnOffsetCommitRequest, response *km
 		return
 	}
 	var turn batch.Turn
-	shard, id, err := c.coordinator(request.Group)
+	shard, id, err := c.memberCoordinator(request.Group)
 	if err == nil {
 		turn, err = enlist(c, request.TransactionalID, producer, request.ProducerEpoch, request.Group, request.Version)
 	}
