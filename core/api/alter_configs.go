@@ -89,15 +89,13 @@ func (c call) planAlteration(asked alteration, replace bool) (*metadata.Configur
 	}
 	if r.topic != nil {
 		change.Topic = r.topic.ID
-		after := map[string]string{}
-		if !replace {
-			maps.Copy(after, r.topic.Settings)
+		return change, c.checkTopicSettings(settingsAfter(change, r.topic.Settings))
+	}
+	if change.Group = r.group; r.group != "" {
+		if err := c.Settings.Consumer.CheckGroup(settingsAfter(change, c.Cluster.Image().GroupSettings[r.group])); err != nil {
+			return nil, refusal.New(kerr.InvalidConfig, "%v", err)
 		}
-		for _, name := range change.Delete {
-			delete(after, name)
-		}
-		maps.Copy(after, change.Set)
-		return change, c.checkTopicSettings(after)
+		return change, nil
 	}
 	for name, value := range change.Set {
 		if err := settings.CheckLive(name, value); err != nil {
@@ -105,6 +103,19 @@ func (c call) planAlteration(asked alteration, replace bool) (*metadata.Configur
 		}
 	}
 	return change, nil
+}
+
+// settingsAfter returns all that a resource would have of its own.
+func settingsAfter(change *metadata.Configure, before map[string]string) map[string]string {
+	after := map[string]string{}
+	if !change.Replace {
+		maps.Copy(after, before)
+	}
+	for _, name := range change.Delete {
+		delete(after, name)
+	}
+	maps.Copy(after, change.Set)
+	return after
 }
 
 // editList returns a list setting with items appended or subtracted.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,6 +23,7 @@ var configSources = map[settings.Source]kmsg.ConfigSource{
 	settings.FromCluster: kmsg.ConfigSourceDynamicDefaultBrokerConfig,
 	settings.FromBroker:  kmsg.ConfigSourceDynamicBrokerConfig,
 	settings.FromTopic:   kmsg.ConfigSourceDynamicTopicConfig,
+	settings.FromGroup:   kmsg.ConfigSourceGroupConfig,
 }
 
 var configTypes = map[settings.Type]kmsg.ConfigType{
@@ -32,8 +34,7 @@ var configTypes = map[settings.Type]kmsg.ConfigType{
 // irregularTypes has Kafka's type for the settings whose name and default suggest another.
 var irregularTypes = map[string]kmsg.ConfigType{
 	"remote.copy.lag.bytes": kmsg.ConfigTypeLong, "log.remote.copy.lag.bytes": kmsg.ConfigTypeLong,
-	"group.min.session.timeout.ms": kmsg.ConfigTypeInt, "group.max.session.timeout.ms": kmsg.ConfigTypeInt,
-	"group.initial.rebalance.delay.ms": kmsg.ConfigTypeInt, "offsets.commit.timeout.ms": kmsg.ConfigTypeInt,
+	"offsets.commit.timeout.ms": kmsg.ConfigTypeInt,
 }
 
 // withoutDefault lists the settings whose default Kafka takes from another, and
@@ -43,9 +44,13 @@ var withoutDefault = []string{"log.flush.interval.ms", "log.retention.ms", "log.
 // maxDescribed bounds the resources in one request, each of which can cost kilobytes.
 const maxDescribed = 2 * metadata.MaxReplicas
 
-// resource is what settings belong to: a topic, a broker, or with NoBroker all brokers.
+// maxConfiguredName bounds the id of a group that has settings, since every broker keeps those in memory.
+const maxConfiguredName = 1024
+
+// resource is what settings belong to: a topic, a group, a broker, or with NoBroker all brokers.
 type resource struct {
 	topic  *metadata.Topic
+	group  string
 	broker ident.Broker
 }
 
@@ -59,8 +64,13 @@ func (c call) resource(kind kmsg.ConfigResourceType, name string) (resource, err
 			return resource{}, err
 		}
 		return resource{}, refusal.New(kerr.UnknownTopicOrPartition, "topic %q does not exist", name)
+	case kind == kmsg.ConfigResourceTypeGroupConfig:
+		if name == "" || len(name) > maxConfiguredName || !utf8.ValidString(name) {
+			return resource{}, refusal.New(kerr.InvalidRequest, "a group that has settings needs an id of 1 to %d bytes of UTF-8", maxConfiguredName)
+		}
+		return resource{group: name}, nil
 	case kind != kmsg.ConfigResourceTypeBroker:
-		return resource{}, refusal.New(kerr.InvalidRequest, "only topics and brokers have settings, and not resources of type %d", kind)
+		return resource{}, refusal.New(kerr.InvalidRequest, "only topics, groups and brokers have settings, and not resources of type %d", kind)
 	case name == "":
 		return resource{broker: ident.NoBroker}, nil
 	case err != nil || ident.Broker(id) != c.Cluster.Self():
@@ -73,6 +83,9 @@ func (c call) describeResource(r resource) []settings.Described {
 	live := c.Replicas.LiveSettings()
 	if r.topic != nil {
 		return live.DescribeTopic(r.topic.Settings)
+	}
+	if r.group != "" {
+		return live.DescribeGroup(c.Cluster.Image().GroupSettings[r.group])
 	}
 	described := live.Describe()
 	if r.broker != ident.NoBroker {

@@ -26,7 +26,9 @@ type consumers struct {
 func (s *Shard) environment(id string) consumer.Environment {
 	return consumer.Environment{
 		MaxSize: s.settings.Consumer.MaxSize, Assignors: s.settings.Consumer.Assignors, Catalog: s.topics, Full: s.Store.Full, NewID: newID,
-		Timing: func() consumer.Timing { return consumer.Timing(s.settings.Consumer.Timing(nil)) },
+		Timing: func() consumer.Timing {
+			return consumer.Timing(s.settings.Consumer.Timing(s.image().GroupSettings[id]))
+		},
 	}
 }
 
@@ -90,6 +92,9 @@ func (s *Shard) serve(ctx context.Context, id string, request func(g group, now 
 	})
 	if saved == nil {
 		return cmp.Or(err, outcome)
+	}
+	if len(saved) > 0 {
+		return cmp.Or(<-saved, outcome)
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.settings.CommitTimeout)
 	defer cancel()

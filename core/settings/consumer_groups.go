@@ -110,7 +110,7 @@ func (c *ConsumerGroups) Timing(own map[string]string) GroupTiming {
 	if len(own) == 0 {
 		return timing
 	}
-	given := new(timing)
+	given := new(timing) // A copy, so that only a group with settings of its own costs an allocation.
 	for _, t := range timings {
 		if value, err := wholeNumber(strings.TrimSpace(own[groupPrefix+t.name]), 0, math.MaxInt32); err == nil {
 			*t.field(given) = min(max(time.Duration(value)*time.Millisecond, t.bounds(c).least), t.bounds(c).most)

@@ -97,7 +97,7 @@ func (b *Broker) Live(cluster, own map[string]string) *Broker {
 func typeOf(name, fallback string) Type {
 	number, err := strconv.ParseInt(fallback, 10, 64)
 	switch {
-	case IsList(name):
+	case IsList(name) || name == "group.consumer.assignors":
 		return Items
 	case fallback == "true" || fallback == "false":
 		return Flag
@@ -105,6 +105,8 @@ func typeOf(name, fallback string) Type {
 		return Ratio
 	case err != nil:
 		return Text
+	case strings.HasPrefix(name, "group."):
+		return Int
 	case strings.HasSuffix(name, ".ms") || strings.HasSuffix(name, "retention.bytes") || strings.HasSuffix(name, ".rate") || number > 1<<31-1:
 		return Long
 	}

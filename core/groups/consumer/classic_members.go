@@ -46,12 +46,15 @@ func (g *Group) join(join *classic.Join, now time.Time) (m *member, err error) {
 	} else if _, err := g.identify(who); err != nil && (who.Instance != nil || unfit(&who.Member)) {
 		return nil, err
 	}
-	if m, err = g.seatOf(who); err == nil {
-		m, err = g.admit(m, who.Member, profile)
-	}
+	seat, err := g.seatOf(who)
 	if err != nil {
 		return nil, err
 	}
+	swapped := seat != nil && !seat.isClassic()
+	if m, err = g.admit(seat, who.Member, profile); err != nil {
+		return nil, err
+	}
+	g.swapped = swapped
 	g.retarget(now)
 	g.reconcile(m, m.Epoch, owned)
 	g.renew(m, now)

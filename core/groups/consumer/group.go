@@ -89,6 +89,8 @@ type Group struct {
 	stored  records.Epochs
 	changed map[string]*records.Consumer
 	rewrite bool
+	// swapped is set if the last classic member to join took the seat of one that was not classic.
+	swapped bool
 }
 
 type member struct {

@@ -65,13 +65,14 @@ func Upgrade(from records.Generation, environment Environment, now time.Time) (*
 }
 
 // Downgrade returns the group as a classic one, if it has members, at most so
-// many, and all of them speak that protocol.
+// many, and all of them speak that protocol. They must also have reached one epoch,
+// which becomes the generation, or those behind would lose their last commits.
 func (g *Group) Downgrade(maxSize int, now time.Time) (to records.Generation, possible bool) {
 	if len(g.members) == 0 || len(g.members) > maxSize {
 		return to, false
 	}
 	for _, m := range g.members {
-		if !m.isClassic() {
+		if !m.isClassic() || m.Epoch != g.epochs.Assigned {
 			return to, false
 		}
 	}
@@ -79,7 +80,7 @@ func (g *Group) Downgrade(maxSize int, now time.Time) (to records.Generation, po
 	members := g.sortedMembers()
 	to = records.Generation{
 		Number: g.epochs.Assigned, ProtocolType: ProtocolType, Protocol: g.sharedProtocol(members[0].Protocols), Leader: members[0].id,
-		Since: batch.Timestamp(now.UnixMilli()), Unbalanced: g.State() != Stable,
+		Since: batch.Timestamp(now.UnixMilli()), Unbalanced: !g.swapped || g.State() != Stable,
 	}
 	for _, m := range members {
 		to.Members = append(to.Members, records.Member{

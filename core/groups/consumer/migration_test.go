@@ -68,6 +68,19 @@ func TestAGroupMovesUpAndDownWithItsMembers(t *testing.T) {
 	}
 }
 
+func TestAGroupGoesBackOnlyOnceNoMemberWouldBeInAnOldGeneration(t *testing.T) {
+	w, old, fresh := upgraded(t)
+	fresh.epoch = Leaving
+	w.beat(fresh)
+	if generation, possible := w.Downgrade(10, w.now); possible {
+		t.Errorf("it went to generation %d with a member in %d", generation.Number, old.epoch)
+	}
+	w.rejoin(old)
+	if generation, possible := w.Downgrade(10, w.now); !possible || generation.Number != old.epoch || !generation.Unbalanced {
+		t.Errorf("with its member in generation %d, it went to %+v", old.epoch, generation)
+	}
+}
+
 func TestAClassicMemberThatNeverJoinsAgainIsRemoved(t *testing.T) {
 	w, old, fresh := upgraded(t)
 	for range rebalance / (session / 2) {
