@@ -76,6 +76,8 @@ func TestAGroupGoesBackOnlyOnceNoMemberWouldBeInAnOldGeneration(t *testing.T) {
 		t.Errorf("it went to generation %d with a member in %d", generation.Number, old.epoch)
 	}
 	w.rejoin(old)
+	old.revoke()
+	w.rejoin(old)
 	if generation, possible := w.Downgrade(10, w.now); !possible || generation.Number != old.epoch || !generation.Unbalanced {
 		t.Errorf("with its member in generation %d, it went to %+v", old.epoch, generation)
 	}
