@@ -38,7 +38,7 @@ func TestCompacted(t *testing.T) {
 					must(t, m.ending())
 					fresh, err := m.take()
 					must(t, err)
-					if got = append(got, fresh...); !slices.Contains(got, want[len(want)-1]) {
+					if got = append(got, fresh...); len(got) < len(want) {
 						return fmt.Errorf("it has read only %v", got)
 					}
 					return nil
@@ -71,7 +71,7 @@ func TestCompacted(t *testing.T) {
 func writeCompacted(t *testing.T, c *cluster) (kept []delivery) {
 	const segmentBytes = 4096
 	_, err := c.admin.CreateTopic(t.Context(), 1, 1, map[string]*string{
-		"segment.bytes": new(fmt.Sprint(segmentBytes)), "min.cleanable.dirty.ratio": new("0"),
+		"segment.bytes": new(fmt.Sprint(segmentBytes)), "min.cleanable.dirty.ratio": new("0"), "delete.retention.ms": new("0"),
 	}, compactedTopic)
 	must(t, err)
 	write := func(compression kgo.CompressionCodec, size int, keys ...string) {
@@ -91,7 +91,9 @@ func writeCompacted(t *testing.T, c *cluster) (kept []delivery) {
 		must(t, failed.Err())
 		for _, r := range records {
 			kept = slices.DeleteFunc(kept, func(d delivery) bool { return d.key == string(r.Key) })
-			kept = append(kept, delivery{position{0, r.Offset}, storedFrom(r).record})
+			if r.Value != nil {
+				kept = append(kept, delivery{position{0, r.Offset}, storedFrom(r).record})
+			}
 		}
 	}
 	const large = segmentBytes * 3 / 4
@@ -103,6 +105,7 @@ func writeCompacted(t *testing.T, c *cluster) (kept []delivery) {
 	}
 	write(plain, large, "replaced")
 	write(plain, large, "replaced")
+	// Once this tombstone goes, its segment ends with an empty batch.
 	write(plain, 0, "deleted")
 	write(plain, large, "active")
 
