@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -13,27 +12,50 @@ import (
 	"github.com/millrace/millrace/experiments/faults/trial"
 )
 
-// From fullSeeds seeds on, each kind of fault must occur minPerKind times.
+// From fullSeeds seeds on, each kind of fault must occur minPerKind times, and so must each measure.
 const fullSeeds, minPerKind = 200, 10
+
+// measure is something that runs must have done to be able to show an anomaly.
+type measure struct {
+	name string
+	// least is required of each run.
+	least int
+	of    func(*trial.Result) int
+}
+
+var measures = []measure{
+	{"faults", trial.MinFaults, func(r *trial.Result) int { return len(r.Dealt) }},
+	{"records acknowledged at acks=all", trial.MinAcknowledged, func(r *trial.Result) int { return r.Acknowledged }},
+	{"offset commits acknowledged", 1, func(r *trial.Result) int { return r.Commits }},
+	{"stale commits refused", 1, func(r *trial.Result) int { return r.Fenced }},
+	{"transactions finished", trial.MinTransactions, func(r *trial.Result) int { return r.Transactions.Finished() }},
+	{"transactions finished before the last fault was over", 0, func(r *trial.Result) int { return r.DuringFaults }},
+	{"transactions committed in version 1", 1, func(r *trial.Result) int { return r.Transactions.Committed[0] }},
+	{"transactions committed in version 2", 1, func(r *trial.Result) int { return r.Transactions.Committed[1] }},
+	{"transactions committed with an offset", 1, func(r *trial.Result) int { return r.Transactions.WithOffsets }},
+	{"transactions aborted", 1, func(r *trial.Result) int { return r.Transactions.Aborted }},
+	{"more transactions fenced by a successor", 1, func(r *trial.Result) int { return r.Transactions.Zombies }},
+	{"more transactions left to time out", 1, func(r *trial.Result) int { return r.Transactions.Deserted }},
+	{"more transactions whose commit stayed in doubt", 0, func(r *trial.Result) int { return r.Transactions.InDoubt }},
+	{"records removed by compaction", 1, func(r *trial.Result) int { return r.Cleaned }},
+	{"tombstones removed by compaction", 0, func(r *trial.Result) int { return r.CleanedTombstones }},
+	{"tenures of partitions in KIP-848 groups", 0, func(r *trial.Result) int { return r.Tenures }},
+}
 
 // tally reports runs as they end. add may be called concurrently.
 type tally struct {
 	mu     sync.Mutex
 	output io.Writer
 
-	runs, acknowledged, faults       int
-	fewestAcknowledged, fewestFaults int
-	commits, fenced                  int
-	fewestCommits, fewestFenced      int
-	dealt                            map[nemesis.Kind]int
-	failed                           []uint64
+	runs int
+	// total and fewest are by measure.
+	total, fewest []int
+	dealt         map[nemesis.Kind]int
+	failed        []uint64
 }
 
 func newTally(output io.Writer) *tally {
-	return &tally{
-		output: output, dealt: map[nemesis.Kind]int{},
-		fewestAcknowledged: math.MaxInt, fewestFaults: math.MaxInt, fewestCommits: math.MaxInt, fewestFenced: math.MaxInt,
-	}
+	return &tally{output: output, dealt: map[nemesis.Kind]int{}, total: make([]int, len(measures)), fewest: make([]int, len(measures))}
 }
 
 func (t *tally) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.output, format, args...) }
@@ -42,10 +64,12 @@ func (t *tally) add(result *trial.Result, folder string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.runs++
-	t.acknowledged, t.fewestAcknowledged = t.acknowledged+result.Acknowledged, min(t.fewestAcknowledged, result.Acknowledged)
-	t.faults, t.fewestFaults = t.faults+len(result.Dealt), min(t.fewestFaults, len(result.Dealt))
-	t.commits, t.fewestCommits = t.commits+result.Commits, min(t.fewestCommits, result.Commits)
-	t.fenced, t.fewestFenced = t.fenced+result.Fenced, min(t.fewestFenced, result.Fenced)
+	for i, m := range measures {
+		count := m.of(result)
+		if t.total[i] += count; t.runs == 1 || count < t.fewest[i] {
+			t.fewest[i] = count
+		}
+	}
 	for _, kind := range result.Dealt {
 		t.dealt[kind]++
 	}
@@ -53,7 +77,8 @@ func (t *tally) add(result *trial.Result, folder string) {
 	if len(result.Anomalies) > 0 {
 		outcome, t.failed = "FAIL", append(t.failed, result.Spec.Seed)
 	}
-	t.printf("%-4s seed %-4d %3.0f s %6d records %4d commits  %v\n", outcome, result.Spec.Seed, result.Elapsed.Seconds(), result.Acknowledged, result.Commits, result.Spec)
+	t.printf("%-4s seed %-4d %3.0f s %2d faults %6d records %4d commits %4d transactions  %v\n", outcome, result.Spec.Seed, result.Elapsed.Seconds(),
+		len(result.Dealt), result.Acknowledged, result.Commits, result.Transactions.Finished(), result.Spec)
 	for _, anomaly := range result.Anomalies {
 		t.printf("       %v\n", anomaly)
 	}
@@ -71,10 +96,12 @@ func (t *tally) print(elapsed time.Duration) {
 		t.printf("%-26s %4d\n", kind, t.dealt[kind])
 	}
 	t.printf("\n%d runs in %v, %d with anomalies\n", t.runs, elapsed.Round(time.Second), len(t.failed))
-	t.printf("%d faults, at least %d in each run\n", t.faults, t.fewestFaults)
-	t.printf("%d records acknowledged at acks=all, at least %d in each run\n", t.acknowledged, t.fewestAcknowledged)
-	t.printf("%d offset commits acknowledged, at least %d in each run\n", t.commits, t.fewestCommits)
-	t.printf("%d stale commits refused, at least %d in each run\n", t.fenced, t.fewestFenced)
+	for i, m := range measures {
+		if t.printf("%d %s", t.total[i], m.name); m.least > 0 {
+			t.printf(", at least %d in each run", t.fewest[i])
+		}
+		t.printf("\n")
+	}
 }
 
 // verdict fails runs that showed anomalies, and runs too weak to show any.
@@ -83,11 +110,14 @@ func (t *tally) verdict(seeds int) error {
 	if len(t.failed) > 0 {
 		errs = append(errs, fmt.Errorf("seeds %v have anomalies", slices.Compact(slices.Sorted(slices.Values(t.failed)))))
 	}
-	if t.fewestFaults < trial.MinFaults || t.fewestAcknowledged < trial.MinAcknowledged {
-		errs = append(errs, fmt.Errorf("a run had fewer than %d faults or %d acknowledged records", trial.MinFaults, trial.MinAcknowledged))
-	}
-	if t.fewestCommits == 0 || t.fewestFenced == 0 {
-		errs = append(errs, errors.New("a run had no commit acknowledged, or no stale commit refused"))
+	for i, m := range measures {
+		switch {
+		case t.runs == 0:
+		case t.fewest[i] < m.least:
+			errs = append(errs, fmt.Errorf("a run had %d %s, and must have %d", t.fewest[i], m.name, m.least))
+		case seeds >= fullSeeds && t.total[i] < minPerKind:
+			errs = append(errs, fmt.Errorf("the runs had %d %s, and must have %d", t.total[i], m.name, minPerKind))
+		}
 	}
 	for _, kind := range nemesis.Kinds() {
 		if seeds >= fullSeeds && t.dealt[kind] < minPerKind {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/millrace/millrace/experiments/faults/checker"
+	"github.com/millrace/millrace/experiments/faults/history"
 	"github.com/millrace/millrace/experiments/faults/nemesis"
 	"github.com/millrace/millrace/experiments/faults/trial"
 )
@@ -20,13 +21,23 @@ func TestVerdict(t *testing.T) {
 		"few records":              {1, false, func(r *trial.Result) { r.Acknowledged-- }},
 		"no commit":                {1, false, func(r *trial.Result) { r.Commits = 0 }},
 		"no stale commit refused":  {1, false, func(r *trial.Result) { r.Fenced = 0 }},
+		"few transactions":         {1, false, func(r *trial.Result) { r.Transactions.Aborted-- }},
+		"one version":              {1, false, func(r *trial.Result) { r.Transactions.Committed = [2]int{100, 0} }},
+		"no zombie":                {1, false, func(r *trial.Result) { r.Transactions.Zombies = 0 }},
+		"nothing cleaned":          {1, false, func(r *trial.Result) { r.Cleaned = 0 }},
+		"few tombstones cleaned":   {fullSeeds, false, func(r *trial.Result) { r.CleanedTombstones = 0 }},
 		"few faults":               {1, false, func(r *trial.Result) { r.Dealt = r.Dealt[:trial.MinFaults-1] }},
 		"a rare kind":              {fullSeeds, false, func(r *trial.Result) { r.Dealt = r.Dealt[1:] }},
 		"a rare kind in few seeds": {fullSeeds - 1, true, func(r *trial.Result) { r.Dealt = r.Dealt[1:] }},
 	} {
 		totals := newTally(io.Discard)
 		for i := range minPerKind {
-			result := &trial.Result{Acknowledged: trial.MinAcknowledged, Commits: 1, Fenced: 1, Dealt: nemesis.Kinds()}
+			result := &trial.Result{
+				Acknowledged: trial.MinAcknowledged, Commits: 1, Fenced: 1, Dealt: nemesis.Kinds(), Cleaned: 1, CleanedTombstones: 1, Tenures: 1, DuringFaults: 1,
+				Transactions: history.TransactionCounts{
+					Committed: [2]int{50, 50}, Aborted: trial.MinTransactions - 100, WithOffsets: 1, Zombies: 1, Deserted: 1, InDoubt: 1,
+				},
+			}
 			if i == 0 {
 				test.spoil(result)
 			}

@@ -28,9 +28,20 @@ const (
 	Unrecovered Kind = "unrecovered"
 	Crashed     Kind = "crashed"
 
-	LostCommit    Kind = "lost-commit"
-	StaleCommit   Kind = "stale-commit"
-	PhantomCommit Kind = "phantom-commit"
+	LostCommit      Kind = "lost-commit"
+	StaleCommit     Kind = "stale-commit"
+	PhantomCommit   Kind = "phantom-commit"
+	SharedPartition Kind = "shared-partition"
+
+	AbortedRead        Kind = "aborted-read"
+	TornTransaction    Kind = "torn-transaction"
+	LostWrite          Kind = "lost-write"
+	TornOffset         Kind = "torn-offset"
+	HangingTransaction Kind = "hanging-transaction"
+	Unfenced           Kind = "unfenced"
+
+	LostValue  Kind = "lost-value"
+	RevivedKey Kind = "revived-key"
 )
 
 // maxExamples keeps a report short. One fault in a broker makes thousands of cases.
@@ -69,7 +80,7 @@ func (r *Report) addf(kind Kind, format string, args ...any) {
 }
 
 // checks are independent of one another. A new workload adds its own.
-var checks = []func(*history.History, *Report){checkRecovery, checkRecords, checkOrder, checkPolls, checkFinalReplicas, checkGroup}
+var checks = []func(*history.History, *Report){checkRecovery, checkRecords, checkOrder, checkPolls, checkFinalReplicas, checkGroup, checkTenures, checkCommitted}
 
 // Check returns every anomaly in a history.
 func Check(h *history.History) (report Report) {

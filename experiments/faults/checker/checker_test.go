@@ -32,7 +32,7 @@ func newStory() *story {
 	s.acknowledged(idempotent, "b", 1)
 	s.log(0, "a", "b")
 	for broker := range history.Broker(3) {
-		s.Replicas = append(s.Replicas, history.Replica{Broker: broker, Batches: []history.Batch{{Bytes: 100, Digest: 1}, {Offset: 1, Bytes: 100, Digest: 2}}})
+		s.Replicas = append(s.Replicas, history.Replica{Place: history.Place{Topic: history.Topic}, Broker: broker, Batches: []history.Batch{{Bytes: 100, Digest: 1}, {Offset: 1, Bytes: 100, Digest: 2}}})
 	}
 	return s
 }

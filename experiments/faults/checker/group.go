@@ -53,7 +53,7 @@ func checkFetch(h *history.History, fetch history.Fetch, commits []history.Commi
 	for _, commit := range slices.Backward(commits[source+1:]) {
 		owed := commit.Outcome == history.Accepted && !commit.Stale && commit.Completed < fetch.Invoked &&
 			(current || commit.Broker == fetch.Broker || commit.Completed+deposedTime < fetch.Invoked)
-		if owed && (source < 0 || !mayOvertake(commits[source], commit)) {
+		if owed && (source < 0 || !mayOvertake(h, commits[source], commit)) {
 			report.addf(LostCommit, "offset %d of partition %d was acknowledged at %v, and broker %d gave %d at %v",
 				commit.Offset, commit.Partition, commit.Completed, fetch.Broker, fetch.Offset, fetch.Completed)
 			return
@@ -69,7 +69,8 @@ func confirmed(fetch history.Fetch, commits []history.Commit) bool {
 }
 
 // mayOvertake tells whether a commit may be stored after one that was sent later.
-// The network can hold an abandoned request for as long as its generation lasts.
-func mayOvertake(earlier, later history.Commit) bool {
-	return earlier.Outcome == history.Unknown && earlier.Generation >= later.Generation
+// The network can hold an abandoned request for as long as its generation lasts. Under
+// KIP-848 that is as long as its member keeps the partition, whatever the later epochs.
+func mayOvertake(h *history.History, earlier, later history.Commit) bool {
+	return earlier.Outcome == history.Unknown && (h.ConsumerProtocol || earlier.Generation >= later.Generation)
 }

@@ -37,7 +37,6 @@ func (s *groupStory) fetch(broker history.Broker, offset history.Offset) *histor
 
 // Each story starts with offsets 1 and 2 acknowledged by broker 0.
 func TestCheckGroup(t *testing.T) {
-	const accepted, fenced, unknown = history.Accepted, history.Fenced, history.Unknown
 	lost, stale, phantom := []Kind{LostCommit}, []Kind{StaleCommit}, []Kind{PhantomCommit}
 	for _, test := range []struct {
 		name string

@@ -11,18 +11,19 @@ func checkFinalReplicas(h *history.History, report *Report) {
 }
 
 // checkReplicas requires each partition to have its number of copies, and all of
-// them the same bytes. Under retention they may start at different batches.
+// them the same bytes. Under retention they may start at different batches. Replicas
+// of the compacted topic are cleaned apart, so they are compared by what they serve.
 func checkReplicas(h *history.History, report *Report) {
-	for partition := range history.Partition(h.Partitions) {
+	for _, place := range append(h.Places(history.Topic), h.Places(history.TransactionTopic)...) {
 		var copies []history.Replica
 		var brokers []history.Broker
 		for _, replica := range h.Replicas {
-			if replica.Partition == partition {
+			if replica.Place == place {
 				copies, brokers = append(copies, replica), append(brokers, replica.Broker)
 			}
 		}
 		if len(copies) != h.ReplicationFactor {
-			report.addf(Diverged, "partition %d is stored on brokers %v, and should have %d replicas", partition, brokers, h.ReplicationFactor)
+			report.addf(Diverged, "%v is stored on brokers %v, and should have %d replicas", place, brokers, h.ReplicationFactor)
 		}
 		for i, replica := range copies {
 			checkStart(h, replica, report)
@@ -42,17 +43,17 @@ func checkStart(h *history.History, replica history.Replica, report *Report) {
 	}
 	switch {
 	case bytes == 0:
-		report.addf(Diverged, "broker %d has no batch of partition %d", replica.Broker, replica.Partition)
+		report.addf(Diverged, "broker %d has no batch of %v", replica.Broker, replica.Place)
 	case replica.Batches[0].Offset == 0:
 	case h.RetentionBytes == 0 || bytes < h.RetentionBytes/2:
-		report.addf(Lost, "broker %d has only %d bytes of partition %d, from offset %d", replica.Broker, bytes, replica.Partition, replica.Batches[0].Offset)
+		report.addf(Lost, "broker %d has only %d bytes of %v, from offset %d", replica.Broker, bytes, replica.Place, replica.Batches[0].Offset)
 	}
 }
 
 func compare(a, b history.Replica, report *Report) {
 	for back := 1; back <= min(len(a.Batches), len(b.Batches)); back++ {
 		if ours, theirs := a.Batches[len(a.Batches)-back], b.Batches[len(b.Batches)-back]; ours != theirs {
-			report.addf(Diverged, "batch %d from the end of partition %d is %+v on broker %d and %+v on broker %d", back, a.Partition, ours, a.Broker, theirs, b.Broker)
+			report.addf(Diverged, "batch %d from the end of %v is %+v on broker %d and %+v on broker %d", back, a.Place, ours, a.Broker, theirs, b.Broker)
 			return
 		}
 	}

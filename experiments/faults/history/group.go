@@ -2,13 +2,13 @@ package history
 
 import "time"
 
-// Group is the one consumer group of a run.
+// Group is the one consumer group of a run that has members.
 const Group = "faults"
 
 // NoOffset is what is fetched for a partition that has no commit.
 const NoOffset Offset = -1
 
-// Generation numbers a group's rebalances.
+// Generation numbers a group's rebalances. Under KIP-848 it is a member's epoch.
 type Generation int32
 
 // Claim is who a commit says that it is from.
@@ -21,6 +21,15 @@ type Claim struct {
 type Sync struct {
 	Claim
 	At time.Duration `json:"at"`
+}
+
+// Tenure is a time in which a member of a KIP-848 group owned a partition: from after it
+// was given it, until before it sent anything that gave it up.
+type Tenure struct {
+	MemberID  string        `json:"memberId"`
+	Partition Partition     `json:"partition"`
+	From      time.Duration `json:"from"`
+	Until     time.Duration `json:"until"`
 }
 
 // Commit is one OffsetCommit request, which is never repeated. No two of a
@@ -38,13 +47,13 @@ type Commit struct {
 	Error     string        `json:"error,omitempty"`
 }
 
-// Outcome is what a member learned of its commit.
+// Outcome is what a member learned of its commit, or a producer of its EndTxn.
 type Outcome string
 
 // The outcomes of a commit.
 const (
 	Accepted Outcome = "accepted"
-	// Fenced is a refusal because of the generation or the member id.
+	// Fenced is a refusal because of the generation, the member id or the producer's epoch.
 	Fenced Outcome = "fenced"
 	// Unknown is any other failure. The commit may yet be stored.
 	Unknown Outcome = "unknown"

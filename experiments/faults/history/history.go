@@ -5,19 +5,25 @@
 // It is internal to Millrace and not offered as API.
 package history
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
-// Topic is the one topic that a run writes to.
+// Topic takes the records that are in no transaction and have no key.
 const Topic = "faults"
 
 // Broker is a node id.
 type Broker int32
 
-// Partition is an index into Topic.
+// Partition is an index into a topic, which is Topic where none is named.
 type Partition int32
 
 // Offset is a record's place in its partition.
 type Offset int64
+
+// Beyond is past the end of any log.
+const Beyond Offset = math.MaxInt64
 
 // Producer names a client, and says what it was promised.
 type Producer struct {
@@ -69,9 +75,9 @@ type Log struct {
 
 // Replica is what one broker's segment files held of a partition at the end.
 type Replica struct {
-	Broker    Broker    `json:"broker"`
-	Partition Partition `json:"partition"`
-	Batches   []Batch   `json:"batches"`
+	Place
+	Broker  Broker  `json:"broker"`
+	Batches []Batch `json:"batches"`
 }
 
 // Batch stands for the bytes of one record batch, header included.
@@ -92,10 +98,15 @@ type Note struct {
 type History struct {
 	Partitions        int `json:"partitions"`
 	ReplicationFactor int `json:"replicationFactor"`
-	// RetentionBytes is zero if the topic keeps everything.
+	// Partitions is the size of Topic, and these two are those of the other topics.
+	TransactionPartitions int `json:"transactionPartitions"`
+	CompactedPartitions   int `json:"compactedPartitions"`
+	// RetentionBytes is zero if Topic and TransactionTopic keep everything.
 	RetentionBytes int `json:"retentionBytes,omitempty"`
 	// Members is the size of Group. Member i commits for partition i.
 	Members int `json:"members"`
+	// ConsumerProtocol is set if Group speaks KIP-848. It then has Tenures, and no Syncs.
+	ConsumerProtocol bool `json:"consumerProtocol,omitempty"`
 
 	Timeline []Note `json:"timeline"`
 	// Crashes are the times that a broker stopped, or would not start, with no
@@ -113,4 +124,27 @@ type History struct {
 	Commits []Commit `json:"commits"`
 	Fetches []Fetch  `json:"fetches"`
 	Syncs   []Sync   `json:"syncs"`
+	Tenures []Tenure `json:"tenures,omitempty"`
+
+	// Each id's transactions are in the order in which they were run.
+	Transactions []Transaction `json:"transactions"`
+	// Updates are the writes to CompactedTopic outside transactions. Their producer retries without limit.
+	Updates       []Write       `json:"updates"`
+	Reads         []Read        `json:"reads"`
+	Scans         []Scan        `json:"scans"`
+	StableFetches []StableFetch `json:"stableFetches"`
+}
+
+// Places returns the partitions of a topic.
+func (h *History) Places(topic string) (places []Place) {
+	sizes := map[string]int{Topic: h.Partitions, TransactionTopic: h.TransactionPartitions, CompactedTopic: h.CompactedPartitions}
+	for partition := range Partition(sizes[topic]) {
+		places = append(places, Place{topic, partition})
+	}
+	return places
+}
+
+// CommittedPlaces returns the partitions that transactions write to.
+func (h *History) CommittedPlaces() []Place {
+	return append(h.Places(TransactionTopic), h.Places(CompactedTopic)...)
 }

@@ -15,9 +15,10 @@ type Recorder struct {
 	mu           sync.Mutex
 	history      History
 	acknowledged int
+	transactions TransactionCounts
 }
 
-// Ticket identifies a Send that has been invoked.
+// Ticket identifies a Send, or an update, that has been invoked.
 type Ticket int
 
 // NewRecorder starts the clock of a run. The history has no events yet.
@@ -102,6 +103,75 @@ func (r *Recorder) Committed(partition Partition, after time.Duration) bool {
 	})
 }
 
+// Tenure records a tenure that ends now.
+func (r *Recorder) Tenure(tenure Tenure) {
+	r.record(func(h *History, now time.Duration) {
+		tenure.Until = now
+		h.Tenures = append(h.Tenures, tenure)
+	})
+}
+
+// Transaction records a transaction that its producer has done with.
+func (r *Recorder) Transaction(transaction Transaction) {
+	r.record(func(h *History, now time.Duration) {
+		transaction.Completed = now
+		h.Transactions = append(h.Transactions, transaction)
+		r.transactions.add(transaction)
+	})
+}
+
+// Transactions counts those so far.
+func (r *Recorder) Transactions() TransactionCounts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.transactions
+}
+
+// Committers returns the transactional ids that have had a commit acknowledged after some time.
+func (r *Recorder) Committers(after time.Duration) (ids []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range r.history.Transactions {
+		if t.Ending == EndCommit && t.Outcome == Accepted && t.Completed > after && !slices.Contains(ids, t.ID) {
+			ids = append(ids, t.ID)
+		}
+	}
+	return ids
+}
+
+// Update must be called before the write is given to the client.
+func (r *Recorder) Update(write Write) (ticket Ticket) {
+	r.record(func(h *History, _ time.Duration) {
+		ticket, h.Updates = Ticket(len(h.Updates)), append(h.Updates, write)
+	})
+	return ticket
+}
+
+// Updated records the acknowledgement of an update.
+func (r *Recorder) Updated(ticket Ticket, offset Offset) {
+	r.record(func(h *History, _ time.Duration) {
+		h.Updates[ticket].Acknowledged, h.Updates[ticket].Offset = true, offset
+	})
+}
+
+// Read records what a reader was given at read_committed.
+func (r *Recorder) Read(reader string, place Place, records []Seen) {
+	r.record(func(h *History, now time.Duration) { h.Reads = append(h.Reads, Read{place, reader, now, records}) })
+}
+
+// Scan records the final read of a replica.
+func (r *Recorder) Scan(scan Scan) {
+	r.record(func(h *History, _ time.Duration) { h.Scans = append(h.Scans, scan) })
+}
+
+// StableFetch records a fetch that has just completed.
+func (r *Recorder) StableFetch(fetch StableFetch) {
+	r.record(func(h *History, now time.Duration) {
+		fetch.At = now
+		h.StableFetches = append(h.StableFetches, fetch)
+	})
+}
+
 // Log records the final read of a partition.
 func (r *Recorder) Log(log Log) {
 	r.record(func(h *History, _ time.Duration) { h.Logs = append(h.Logs, log) })
@@ -130,6 +200,6 @@ func (r *Recorder) History() *History {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.history
-	h.Sends = slices.Clone(h.Sends)
+	h.Sends, h.Updates = slices.Clone(h.Sends), slices.Clone(h.Updates)
 	return &h
 }

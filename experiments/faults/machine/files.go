@@ -22,7 +22,7 @@ const framingBytes = 12
 
 // Extent is where a batch lies on a disk.
 type Extent struct {
-	Path            string
+	Topic, Path     string
 	Position, Bytes int64
 }
 
@@ -49,9 +49,10 @@ func (h *host) FlipBit(flip Flip, flipped *bool) error {
 
 func (h *host) Extents(_ None, extents *[]Extent) error {
 	files, _ := h.current()
-	for _, segments := range partitions(files) {
+	for place, segments := range partitions(files) {
 		for _, segment := range segments {
 			for extent := range batches(files, segment) {
+				extent.Topic = place.Topic
 				*extents = append(*extents, extent)
 			}
 		}
@@ -61,8 +62,8 @@ func (h *host) Extents(_ None, extents *[]Extent) error {
 
 func (h *host) Replicas(_ None, replicas *[]history.Replica) error {
 	files, _ := h.current()
-	for partition, segments := range partitions(files) {
-		replica := history.Replica{Partition: partition}
+	for place, segments := range partitions(files) {
+		replica := history.Replica{Place: place}
 		for _, segment := range segments {
 			for _, content := range batches(files, segment) {
 				digest := fnv.New64a()
@@ -95,13 +96,13 @@ func (h *host) FlushAll(_ None, _ *None) (err error) {
 
 // partitions yields the segment files of each partition, in order of offset. A
 // running broker may delete any of them, so what cannot be read is passed over.
-func partitions(files disk.FS) iter.Seq2[history.Partition, []string] {
-	return func(yield func(history.Partition, []string) bool) {
+func partitions(files disk.FS) iter.Seq2[history.Place, []string] {
+	return func(yield func(history.Place, []string) bool) {
 		folders, _ := files.List(dataDir)
 		for _, folder := range folders {
-			suffix, ours := strings.CutPrefix(folder, history.Topic+"-")
+			topic, suffix, _ := strings.Cut(folder, "-")
 			index, err := strconv.ParseInt(suffix, 10, 32)
-			if !ours || err != nil {
+			if topic != history.Topic && topic != history.TransactionTopic && topic != history.CompactedTopic || err != nil {
 				continue
 			}
 			var segments []string
@@ -111,7 +112,7 @@ func partitions(files disk.FS) iter.Seq2[history.Partition, []string] {
 					segments = append(segments, file)
 				}
 			}
-			if !yield(history.Partition(index), segments) {
+			if !yield(history.Place{Topic: topic, Partition: history.Partition(index)}, segments) {
 				return
 			}
 		}
@@ -128,7 +129,7 @@ func batches(files disk.FS, segment string) iter.Seq2[Extent, []byte] {
 			if size >= framingBytes {
 				size = min(size, framingBytes+int64(binary.BigEndian.Uint32(rest[8:])))
 			}
-			if !yield(Extent{segment, position, size}, rest[:size]) {
+			if !yield(Extent{Path: segment, Position: position, Bytes: size}, rest[:size]) {
 				return
 			}
 			position, rest = position+size, rest[size:]

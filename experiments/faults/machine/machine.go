@@ -69,7 +69,7 @@ func New(log io.Writer) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := command.Start(); err != nil {
+	if err := start(command); err != nil {
 		return nil, err
 	}
 	return &Machine{command, rpc.NewClient(pipes{replies, requests})}, nil

@@ -2,8 +2,10 @@ package nemesis
 
 import (
 	"context"
+	"slices"
 	"strings"
 
+	"github.com/millrace/millrace/experiments/faults/history"
 	"github.com/millrace/millrace/experiments/faults/machine"
 	"github.com/millrace/millrace/experiments/faults/testbed"
 )
@@ -67,6 +69,9 @@ func (b *blow) flipBits() (flipped bool) {
 	running := b.coin()
 	if !running {
 		b.victim().Kill()
+	} else {
+		// The cleaner may have put another part of a batch where an extent was.
+		b.settled = slices.DeleteFunc(b.settled, func(e machine.Extent) bool { return e.Topic == history.CompactedTopic })
 	}
 	for tries, wanted := len(b.settled), 1+b.rng.IntN(maxFlips); tries > 0 && wanted > 0; tries-- {
 		if flip := b.pickBit(running); b.victim().FlipBit(flip) {

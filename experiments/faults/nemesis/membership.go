@@ -50,9 +50,9 @@ func (b *blow) remove() bool {
 // only if it did.
 func (b *blow) move(brokers []history.Broker) bool {
 	b.rng.Shuffle(len(brokers), func(i, j int) { brokers[i], brokers[j] = brokers[j], brokers[i] })
-	assignment := testbed.Assignment{
-		Partitions: spread(brokers, b.Cluster.Partitions, b.Cluster.ReplicationFactor),
-		Offsets:    spread(brokers, testbed.OffsetsPartitions, testbed.OffsetsReplicas),
+	assignment := testbed.Assignment{testbed.OffsetsTopic: spread(brokers, testbed.OffsetsPartitions, testbed.OffsetsReplicas)}
+	for _, topic := range b.Cluster.Topics {
+		assignment[topic.Name] = spread(brokers, topic.Partitions, b.Cluster.ReplicationFactor)
 	}
 	taker := b.Cluster.Reassign(b.ctx, assignment)
 	if taker == nil {
@@ -100,8 +100,10 @@ func (b *blow) awaitMove(assignment testbed.Assignment) bool {
 				return fmt.Errorf("broker %d does not serve", n.ID)
 			}
 			view, err := n.View(b.ctx)
-			if !slices.EqualFunc(view.Partitions, assignment.Partitions, arrived) || !slices.EqualFunc(view.Offsets, assignment.Offsets, arrived) {
-				return errors.Join(err, fmt.Errorf("broker %d reports %+v", n.ID, view))
+			for topic, partitions := range assignment {
+				if !slices.EqualFunc(view.Topics[topic], partitions, arrived) {
+					return errors.Join(err, fmt.Errorf("broker %d reports %+v", n.ID, view))
+				}
 			}
 		}
 		return nil

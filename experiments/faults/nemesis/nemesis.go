@@ -9,6 +9,7 @@ package nemesis
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -82,20 +83,22 @@ func (n *Nemesis) Deal(ctx context.Context, round Round) {
 	n.Cluster.AwaitServing(ctx)
 }
 
-// rank orders the brokers as victims. Leaders and the controller are the likeliest firsts.
+// rank orders the brokers as victims. Leaders, coordinators and the controller are the likeliest firsts.
 func (n *Nemesis) rank(ctx context.Context, rng *rand.Rand) []*testbed.Node {
 	nodes := n.Cluster.Members()
 	rng.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-	role := rng.IntN(n.Cluster.Partitions + 2)
 	view, err := nodes[0].View(ctx)
-	if err != nil || role > len(view.Partitions) {
+	if err != nil {
 		return nodes
 	}
-	first := view.Controller
-	if role < len(view.Partitions) {
-		first = view.Partitions[role].Leader
+	// The first role is nobody's, and leaves the order to chance.
+	roles := []history.Broker{-1, view.Controller, view.Controller}
+	for _, topic := range slices.Sorted(maps.Keys(view.Topics)) {
+		for _, p := range view.Topics[topic] {
+			roles = append(roles, p.Leader)
+		}
 	}
-	if i := slices.Index(testbed.IDs(nodes), first); i >= 0 {
+	if i := slices.Index(testbed.IDs(nodes), roles[rng.IntN(len(roles))]); i >= 0 {
 		nodes[0], nodes[i] = nodes[i], nodes[0]
 	}
 	return nodes

@@ -47,11 +47,11 @@ func except(code int16, echo error) error {
 	return nil
 }
 
-// CreateTopic creates a topic with the cluster's layout and settings.
-func (c *Cluster) CreateTopic(ctx context.Context, name string) bool {
-	request := rawclient.CreateTopic(name, int32(c.Partitions), c.TopicSettings)
+// CreateTopic creates a topic unless it exists.
+func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) bool {
+	request := rawclient.CreateTopic(topic.Name, int32(topic.Partitions), topic.Settings)
 	request.Topics[0].ReplicationFactor = int16(c.ReplicationFactor)
-	return c.Await(ctx, "the creation of topic "+name, func() error {
+	return c.Await(ctx, "the creation of topic "+topic.Name, func() error {
 		response, err := ask[*kmsg.CreateTopicsResponse](ctx, c.anyMember(), request)
 		if err != nil {
 			return err
@@ -60,8 +60,8 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string) bool {
 	})
 }
 
-// Assignment has the brokers of each partition of history.Topic and of OffsetsTopic.
-type Assignment struct{ Partitions, Offsets [][]history.Broker }
+// Assignment has the brokers of each partition of some topics.
+type Assignment map[string][][]history.Broker
 
 func reassignment(name string, partitions [][]history.Broker) kmsg.AlterPartitionAssignmentsRequestTopic {
 	topic := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: name}
@@ -75,7 +75,9 @@ func reassignment(name string, partitions [][]history.Broker) kmsg.AlterPartitio
 // returns the broker that took the request, or nil.
 func (c *Cluster) Reassign(ctx context.Context, assignment Assignment) (taker *Node) {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
-	request.Topics = append(request.Topics, reassignment(history.Topic, assignment.Partitions), reassignment(OffsetsTopic, assignment.Offsets))
+	for topic, partitions := range assignment {
+		request.Topics = append(request.Topics, reassignment(topic, partitions))
+	}
 	if !c.Await(ctx, "a reassignment to be accepted", func() error {
 		taker = c.anyMember()
 		response, err := ask[*kmsg.AlterPartitionAssignmentsResponse](ctx, taker, request)
@@ -93,6 +95,30 @@ func (c *Cluster) Reassign(ctx context.Context, assignment Assignment) (taker *N
 		return nil
 	}
 	return taker
+}
+
+// ElectLeaders asks, once, that the first broker of each partition should lead it.
+func (c *Cluster) ElectLeaders(ctx context.Context, assignment Assignment) error {
+	request := kmsg.NewPtrElectLeadersRequest()
+	request.Version, request.TimeoutMillis = 2, int32(requestTime.Milliseconds())
+	for name, partitions := range assignment {
+		topic := kmsg.ElectLeadersRequestTopic{Topic: name}
+		for i := range partitions {
+			topic.Partitions = append(topic.Partitions, int32(i))
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	response, err := ask[*kmsg.ElectLeadersResponse](ctx, c.anyMember(), request)
+	if err != nil {
+		return err
+	}
+	err = kerr.ErrorForCode(response.ErrorCode)
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			err = cmp.Or(err, except(p.ErrorCode, kerr.ElectionNotNeeded))
+		}
+	}
+	return err
 }
 
 // Moving asks one broker whether a reassignment is under way.

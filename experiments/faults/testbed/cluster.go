@@ -21,12 +21,21 @@ import (
 // Config describes a cluster at its founding.
 type Config struct {
 	// Brokers have ids from 1. The first Voters of them found the cluster.
-	Brokers, Voters               int
-	Partitions, ReplicationFactor int
-	// Settings are every broker's, and TopicSettings the topic's.
-	Settings, TopicSettings map[string]string
-	FlushTime               time.Duration
-	LogLevel                slog.Level
+	Brokers, Voters   int
+	ReplicationFactor int
+	// Topics are the workload's, which faults aim at and health is judged by.
+	Topics []Topic
+	// Settings are every broker's.
+	Settings  map[string]string
+	FlushTime time.Duration
+	LogLevel  slog.Level
+}
+
+// Topic has the cluster's replication factor.
+type Topic struct {
+	Name       string
+	Partitions int
+	Settings   map[string]string
 }
 
 // Cluster is safe for concurrent use.

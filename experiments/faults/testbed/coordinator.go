@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// OffsetsTopic lists the Raft groups that hold consumer groups.
+	// OffsetsTopic lists the Raft groups that hold consumer groups and transactions.
 	OffsetsTopic = "__consumer_offsets"
-	// OffsetsPartitions is fewer than the default, since one group uses only one.
+	// OffsetsPartitions is fewer than the default, and lets a transaction and its group have different coordinators.
 	OffsetsPartitions = 2
 	// OffsetsReplicas is the broker's default.
 	OffsetsReplicas = 3

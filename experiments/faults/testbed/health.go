@@ -67,8 +67,8 @@ func Sleep(ctx context.Context, d time.Duration) {
 type View struct {
 	Brokers    []history.Broker
 	Controller history.Broker
-	// Partitions are history.Topic's, and Offsets are OffsetsTopic's.
-	Partitions, Offsets []Placement
+	// Topics has the partitions of the workload's topics and of OffsetsTopic.
+	Topics map[string][]Placement
 }
 
 // Placement is where a partition is.
@@ -87,21 +87,21 @@ func convert[To, From ~int32](ids []From) []To {
 
 // View asks one broker for Metadata.
 func (n *Node) View(ctx context.Context) (view View, err error) {
-	response, err := ask[*kmsg.MetadataResponse](ctx, n, rawclient.Metadata(history.Topic, OffsetsTopic))
+	names := []string{OffsetsTopic}
+	for _, topic := range n.cluster.Topics {
+		names = append(names, topic.Name)
+	}
+	response, err := ask[*kmsg.MetadataResponse](ctx, n, rawclient.Metadata(names...))
 	if err != nil {
 		return view, err
 	}
-	view.Controller = history.Broker(response.ControllerID)
+	view.Controller, view.Topics = history.Broker(response.ControllerID), map[string][]Placement{}
 	for _, broker := range response.Brokers {
 		view.Brokers = append(view.Brokers, history.Broker(broker.NodeID))
 	}
 	for _, topic := range response.Topics {
-		placements := &view.Partitions
-		if *topic.Topic == OffsetsTopic {
-			placements = &view.Offsets
-		}
 		for _, p := range topic.Partitions {
-			*placements = append(*placements, Placement{history.Broker(p.Leader), convert[history.Broker](p.Replicas), convert[history.Broker](p.ISR)})
+			view.Topics[*topic.Topic] = append(view.Topics[*topic.Topic], Placement{history.Broker(p.Leader), convert[history.Broker](p.Replicas), convert[history.Broker](p.ISR)})
 		}
 		err = cmp.Or(err, kerr.ErrorForCode(topic.ErrorCode))
 	}
@@ -144,7 +144,8 @@ func (c *Cluster) AwaitHealth(ctx context.Context) (view View, healthy bool) {
 
 func (c *Cluster) sound(view View, members []history.Broker) bool {
 	return slices.Equal(slices.Sorted(slices.Values(view.Brokers)), members) && slices.Contains(members, view.Controller) &&
-		whole(view.Partitions, c.Partitions, c.ReplicationFactor) && whole(view.Offsets, OffsetsPartitions, OffsetsReplicas)
+		whole(view.Topics[OffsetsTopic], OffsetsPartitions, OffsetsReplicas) &&
+		!slices.ContainsFunc(c.Topics, func(t Topic) bool { return !whole(view.Topics[t.Name], t.Partitions, c.ReplicationFactor) })
 }
 
 func whole(topic []Placement, partitions, replicas int) bool {

@@ -21,12 +21,12 @@ func TestEvidenceHasEachBrokersViewAndStacks(t *testing.T) {
 	ctx, abort := context.WithCancelCause(t.Context())
 	defer abort(nil)
 	recorder := history.NewRecorder(history.History{})
-	c, err := New(Config{Brokers: 1, Voters: 1, Partitions: 1, ReplicationFactor: 1}, recorder, abort)
+	c, err := New(Config{Brokers: 1, Voters: 1, ReplicationFactor: 1, Topics: []Topic{{Name: history.Topic, Partitions: 1}}}, recorder, abort)
 	if err != nil {
 		t.Fatal(err)
 	}
 	c.AwaitServing(ctx)
-	c.CreateTopic(ctx, history.Topic)
+	c.CreateTopic(ctx, c.Topics[0])
 	c.keepEvidence(ctx)
 	c.Close()
 	timeline := recorder.History().Timeline

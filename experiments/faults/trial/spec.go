@@ -3,21 +3,16 @@ package trial
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"time"
 
+	"github.com/millrace/millrace/experiments/faults/history"
 	"github.com/millrace/millrace/experiments/faults/nemesis"
 	"github.com/millrace/millrace/experiments/faults/testbed"
 	"github.com/millrace/millrace/experiments/faults/workload"
-)
-
-// Every run goes on until it has at least so many faults, and so many records
-// acknowledged at acks=all.
-const (
-	MinFaults       = 3
-	MinAcknowledged = 10_000
 )
 
 // Spec is all that a seed decides.
@@ -27,12 +22,14 @@ type Spec struct {
 	// and the number of metadata voters.
 	Brokers, Replicas, Partitions int
 	SegmentBytes                  int
-	// RetentionBytes is zero if the topic keeps everything.
+	// RetentionBytes is zero if the topics that are not compacted keep everything.
 	RetentionBytes   int
 	WriteCaching     bool
 	MinInSync        int
 	RebalanceLeaders bool
 	FlushTime        time.Duration
+	// ConsumerProtocol has the group speak KIP-848.
+	ConsumerProtocol bool
 	Plan             nemesis.Plan
 
 	// SteadyGroup keeps the group's members from leaving.
@@ -67,6 +64,7 @@ func NewSpec(seed uint64) Spec {
 		spec.SegmentBytes, spec.RetentionBytes = 2*workload.MaxBatchBytes, 16<<10<<rng.IntN(3)
 	}
 	spec.Plan = nemesis.NewPlan(rng, featured, spec.WriteCaching)
+	spec.ConsumerProtocol = rng.IntN(2) == 0
 	return spec
 }
 
@@ -78,33 +76,56 @@ func (s Spec) String() string {
 	if s.WriteCaching {
 		text += ", write.caching"
 	}
+	if s.ConsumerProtocol {
+		text += ", KIP-848"
+	}
 	return fmt.Sprint(text, " ", s.Plan)
 }
 
 func (s Spec) cluster() testbed.Config {
-	config := testbed.Config{
-		Brokers: s.Brokers, Voters: s.Replicas, Partitions: s.Partitions, ReplicationFactor: s.Replicas, FlushTime: s.FlushTime, LogLevel: s.LogLevel,
+	return testbed.Config{
+		Brokers: s.Brokers, Voters: s.Replicas, Topics: s.topics(), ReplicationFactor: s.Replicas, FlushTime: s.FlushTime, LogLevel: s.LogLevel,
 		// The times are shortened to fit within a fault.
 		Settings: map[string]string{
-			"auto.create.topics.enable":               "false",
-			"auto.leader.rebalance.enable":            strconv.FormatBool(s.RebalanceLeaders),
-			"group.initial.rebalance.delay.ms":        "0",
-			"group.min.session.timeout.ms":            strconv.Itoa(workload.SessionMillis),
-			"leader.imbalance.check.interval.seconds": "2",
-			"log.flush.timeout.ms":                    "2000",
-			"log.min.free.bytes":                      strconv.Itoa(nemesis.MinFreeBytes),
-			"log.retention.check.interval.ms":         "500",
-			"offsets.topic.num.partitions":            strconv.Itoa(testbed.OffsetsPartitions),
-			"replica.lag.time.max.ms":                 "2000",
-		},
-		TopicSettings: map[string]string{
-			"min.insync.replicas": strconv.Itoa(s.MinInSync),
-			"segment.bytes":       strconv.Itoa(s.SegmentBytes),
-			"write.caching":       strconv.FormatBool(s.WriteCaching),
+			"auto.create.topics.enable":                                   "false",
+			"auto.leader.rebalance.enable":                                strconv.FormatBool(s.RebalanceLeaders),
+			"group.consumer.heartbeat.interval.ms":                        strconv.Itoa(workload.HeartbeatMillis),
+			"group.consumer.min.heartbeat.interval.ms":                    strconv.Itoa(workload.HeartbeatMillis),
+			"group.consumer.min.session.timeout.ms":                       strconv.Itoa(workload.SessionMillis),
+			"group.consumer.session.timeout.ms":                           strconv.Itoa(workload.SessionMillis),
+			"group.initial.rebalance.delay.ms":                            "0",
+			"group.min.session.timeout.ms":                                strconv.Itoa(workload.SessionMillis),
+			"leader.imbalance.check.interval.seconds":                     "2",
+			"log.cleaner.backoff.ms":                                      "500",
+			"log.flush.timeout.ms":                                        "2000",
+			"log.min.free.bytes":                                          strconv.Itoa(nemesis.MinFreeBytes),
+			"log.retention.check.interval.ms":                             "500",
+			"offsets.topic.num.partitions":                                strconv.Itoa(testbed.OffsetsPartitions),
+			"replica.lag.time.max.ms":                                     "2000",
+			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "250",
 		},
 	}
+}
+
+func (s Spec) topics() []testbed.Topic {
+	deleted := map[string]string{
+		"min.insync.replicas": strconv.Itoa(s.MinInSync),
+		"segment.bytes":       strconv.Itoa(s.SegmentBytes),
+		"write.caching":       strconv.FormatBool(s.WriteCaching),
+	}
+	compacted := maps.Clone(deleted)
+	maps.Copy(compacted, map[string]string{
+		"cleanup.policy":            "compact",
+		"delete.retention.ms":       strconv.FormatInt(workload.TombstoneTime.Milliseconds(), 10),
+		"min.cleanable.dirty.ratio": "0.01",
+		"segment.bytes":             strconv.Itoa(workload.MaxBatchBytes),
+	})
 	if s.RetentionBytes > 0 {
-		config.TopicSettings["retention.bytes"] = strconv.Itoa(s.RetentionBytes)
+		deleted["retention.bytes"] = strconv.Itoa(s.RetentionBytes)
 	}
-	return config
+	return []testbed.Topic{
+		{Name: history.Topic, Partitions: s.Partitions, Settings: deleted},
+		{Name: history.TransactionTopic, Partitions: workload.TransactionPartitions, Settings: deleted},
+		{Name: history.CompactedTopic, Partitions: 1, Settings: compacted},
+	}
 }

@@ -21,9 +21,6 @@ import (
 	"github.com/millrace/millrace/experiments/faults/workload"
 )
 
-// readTime bounds one try at the final read.
-const readTime = 10 * time.Second
-
 // Result is a run that was carried out, whether or not the cluster passed.
 type Result struct {
 	Spec      Spec
@@ -33,16 +30,25 @@ type Result struct {
 	Acknowledged int
 	// Commits counts the offset commits acknowledged, and Fenced the stale ones refused.
 	Commits, Fenced int
-	Elapsed         time.Duration
-	History         *history.History
-	Logs            map[history.Broker][]byte
+	Transactions    history.TransactionCounts
+	// DuringFaults counts the transactions that were finished before the last fault was over.
+	DuringFaults int
+	// Cleaned and CleanedTombstones count the committed records that the cleaner had removed
+	// from the replica that kept most.
+	Cleaned, CleanedTombstones int
+	// Tenures counts those that the checker held against each other.
+	Tenures int
+	Elapsed time.Duration
+	History *history.History
+	Logs    map[history.Broker][]byte
 }
 
 type trial struct {
 	Spec
-	recorder *history.Recorder
-	cluster  *testbed.Cluster
-	nemesis  *nemesis.Nemesis
+	recorder     *history.Recorder
+	cluster      *testbed.Cluster
+	nemesis      *nemesis.Nemesis
+	duringFaults int
 }
 
 // Run carries out a run. An error means that the harness failed or that ctx
@@ -63,20 +69,32 @@ func Run(ctx context.Context, spec Spec) (*Result, error) {
 	}
 	h := t.recorder.History()
 	commits, fenced := h.CountCommits()
-	return &Result{
+	result := &Result{
 		Spec: spec, Anomalies: checker.Check(h), Dealt: t.nemesis.Dealt, Acknowledged: t.recorder.Acknowledged(),
 		Commits: commits, Fenced: fenced, Elapsed: time.Since(t.recorder.Began()), History: h, Logs: t.cluster.Logs(),
-	}, nil
+		Transactions: t.recorder.Transactions(), DuringFaults: t.duringFaults, Tenures: len(h.Tenures),
+	}
+	for _, scan := range h.Scans {
+		if values, tombstones := h.Cleaned(scan); values > 0 && (result.Cleaned == 0 || values+tombstones < result.Cleaned) {
+			result.Cleaned, result.CleanedTombstones = values+tombstones, tombstones
+		}
+	}
+	return result, nil
 }
 
 func (s Spec) emptyHistory() history.History {
-	return history.History{Partitions: s.Partitions, ReplicationFactor: s.Replicas, RetentionBytes: s.RetentionBytes, Members: workload.Members}
+	return history.History{
+		Partitions: s.Partitions, TransactionPartitions: workload.TransactionPartitions, CompactedPartitions: 1,
+		ReplicationFactor: s.Replicas, RetentionBytes: s.RetentionBytes, Members: workload.Members, ConsumerProtocol: s.ConsumerProtocol,
+	}
 }
 
 // run goes through every step even after an abort, which makes each return at once.
 func (t *trial) run(ctx context.Context) error {
 	t.cluster.AwaitServing(ctx)
-	t.cluster.CreateTopic(ctx, history.Topic)
+	for _, topic := range t.cluster.Topics {
+		t.cluster.CreateTopic(ctx, topic)
+	}
 	t.cluster.AwaitCoordinator(ctx)
 	t.cluster.AwaitHealth(ctx)
 	clients, err := workload.Start(t.workload())
@@ -84,18 +102,23 @@ func (t *trial) run(ctx context.Context) error {
 		return err
 	}
 	defer clients.Close()
-	t.awaitCommits(ctx)
+	t.awaitCommits(ctx, 0)
 	t.dealFaults(ctx)
 
 	t.recorder.Notef("the faults are over")
+	clients.Calm()
+	t.duringFaults = t.recorder.Transactions().Finished()
 	t.cluster.AwaitHealth(ctx)
+	healed := t.recorder.Now()
 	t.cluster.Await(ctx, "enough records", func() error {
 		if acknowledged := t.recorder.Acknowledged(); acknowledged < MinAcknowledged {
 			return fmt.Errorf("only %d are acknowledged", acknowledged)
 		}
 		return nil
 	})
-	t.awaitCommits(ctx)
+	clients.StopSending()
+	t.awaitTransactions(ctx, healed)
+	t.awaitCommits(ctx, healed)
 	finishing, cancel := context.WithTimeout(ctx, testbed.Patience)
 	defer cancel()
 	if err := clients.Finish(finishing); err != nil && ctx.Err() == nil {
@@ -106,9 +129,12 @@ func (t *trial) run(ctx context.Context) error {
 }
 
 func (t *trial) workload() workload.Config {
-	config := workload.Config{Seed: t.Seed, Partitions: t.Partitions, Recorder: t.recorder, SteadyGroup: t.SteadyGroup}
+	config := workload.Config{
+		Seed: t.Seed, Partitions: t.Partitions, Brokers: map[history.Broker]string{}, Recorder: t.recorder,
+		SteadyGroup: t.SteadyGroup, ConsumerProtocol: t.ConsumerProtocol, EnoughTransactions: MinTransactions,
+	}
 	for _, n := range t.cluster.Members() {
-		config.Brokers = append(config.Brokers, network.ClientAddress(n.ID))
+		config.Brokers[n.ID] = network.ClientAddress(n.ID)
 	}
 	config.Dial = func(ctx context.Context, _, address string) (net.Conn, error) {
 		conn, err := t.cluster.Network.Dial(ctx, network.Clients, address)
@@ -120,9 +146,8 @@ func (t *trial) workload() workload.Config {
 	return config
 }
 
-// awaitCommits waits until every member has had a new commit acknowledged.
-func (t *trial) awaitCommits(ctx context.Context) {
-	since := t.recorder.Now()
+// awaitCommits waits until every member has had a commit acknowledged since some time.
+func (t *trial) awaitCommits(ctx context.Context, since time.Duration) {
 	t.cluster.Await(ctx, "the group to commit", func() error {
 		for partition := range history.Partition(workload.Members) {
 			if !t.recorder.Committed(partition, since) {
@@ -130,6 +155,25 @@ func (t *trial) awaitCommits(ctx context.Context) {
 			}
 		}
 		return nil
+	})
+}
+
+// awaitTransactions waits until there are enough, and each transactional id has committed since some time.
+func (t *trial) awaitTransactions(ctx context.Context, since time.Duration) {
+	// A slow machine may take long over all of them, so each tenth has its own patience.
+	for goal := MinTransactions / 10; goal < MinTransactions; goal += MinTransactions / 10 {
+		t.cluster.Await(ctx, "more transactions", func() error {
+			if finished := t.recorder.Transactions().Finished(); finished < goal {
+				return fmt.Errorf("only %d are finished", finished)
+			}
+			return nil
+		})
+	}
+	t.cluster.Await(ctx, "enough transactions", func() error {
+		if recovered := t.recorder.Committers(since); len(recovered) < workload.Transactors {
+			return fmt.Errorf("only %v have committed since %v", recovered, since)
+		}
+		return Shortfall(t.recorder.Transactions())
 	})
 }
 
@@ -141,29 +185,4 @@ func (t *trial) dealFaults(ctx context.Context) {
 	for len(t.nemesis.Dealt) < MinFaults && ctx.Err() == nil {
 		t.nemesis.Deal(ctx, nemesis.Round{{Kind: nemesis.Kill, Length: time.Second, Seed: t.Seed + uint64(len(t.nemesis.Dealt))}})
 	}
-}
-
-// inspect records the final logs, offsets and disks. It gives the replicas time to agree,
-// since followers lag and damage is found in the background.
-func (t *trial) inspect(ctx context.Context, clients *workload.Workload) {
-	t.cluster.CreateTopic(ctx, "afterwards")
-	disks := t.emptyHistory()
-	for deadline := time.Now().Add(testbed.Patience); ctx.Err() == nil && time.Now().Before(deadline); testbed.Sleep(ctx, 200*time.Millisecond) {
-		if disks.Replicas = t.cluster.Replicas(); checker.ReplicasAgree(&disks) {
-			break
-		}
-	}
-	t.cluster.AwaitHealth(ctx)
-	t.cluster.Await(ctx, "the final read", func() error {
-		ctx, cancel := context.WithTimeout(ctx, readTime)
-		defer cancel()
-		logs, err := clients.ReadLogs(ctx)
-		for _, log := range logs {
-			t.recorder.Log(log)
-		}
-		return err
-	})
-	t.cluster.Await(ctx, "the final offsets", func() error { return clients.FetchOffsets(ctx) })
-	t.cluster.Halt()
-	t.recorder.Replicas(t.cluster.Replicas())
 }

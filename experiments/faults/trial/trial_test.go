@@ -62,7 +62,7 @@ func TestShortRunsShowNoAnomaly(t *testing.T) {
 	type kinds = []nemesis.Kind
 	durable := scripted(kinds{nemesis.FailedFlush, nemesis.LostResponses}, kinds{nemesis.PowerLossAll}, kinds{nemesis.Wipe, nemesis.Pause})
 	caching := scripted(kinds{nemesis.Kill, nemesis.OneWay}, kinds{nemesis.Remove}, kinds{nemesis.FullDisk, nemesis.Partition})
-	caching.WriteCaching, caching.RetentionBytes = true, 32<<10
+	caching.WriteCaching, caching.RetentionBytes, caching.ConsumerProtocol = true, 32<<10, true
 	for _, result := range runAll(t, durable, caching) {
 		if len(result.Anomalies) > 0 || len(result.Dealt) < MinFaults || result.Acknowledged < MinAcknowledged {
 			t.Errorf("%d faults, %d records\n%s", len(result.Dealt), result.Acknowledged, evidence(result))
@@ -70,7 +70,10 @@ func TestShortRunsShowNoAnomaly(t *testing.T) {
 		if result.Commits == 0 || result.Fenced == 0 {
 			t.Errorf("%d commits acknowledged, %d stale ones refused\n%s", result.Commits, result.Fenced, evidence(result))
 		}
-		if len(result.History.Polls) == 0 {
+		if err := Shortfall(result.Transactions); err != nil || result.Cleaned == 0 {
+			t.Errorf("%d records cleaned, and %v\n%s", result.Cleaned, err, evidence(result))
+		}
+		if len(result.History.Polls) == 0 || len(result.History.Reads) == 0 {
 			t.Errorf("no consumer read during the run\n%s", evidence(result))
 		}
 	}

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	pollGap = 100 * time.Millisecond
+	pollGap = 200 * time.Millisecond
 	// rereadTime is how long a consumer reads before a new one starts from the
 	// beginning. That shows old offsets again under each leader.
 	rereadTime = 4 * time.Second
 )
 
-func (w *Workload) newConsumer() (*kgo.Client, error) {
-	return w.newClient(kgo.ConsumeTopics(history.Topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchMaxWait(500*time.Millisecond))
+func (w *Workload) newConsumer(isolation kgo.IsolationLevel, topics ...string) (*kgo.Client, error) {
+	return w.newClient(kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(isolation), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchMaxWait(500*time.Millisecond))
 }
 
 func convert(fetched []*kgo.Record) []history.Record {
@@ -31,8 +31,8 @@ func convert(fetched []*kgo.Record) []history.Record {
 	return records
 }
 
-func (w *Workload) consume(ctx context.Context, name string) {
-	client, err := w.newConsumer()
+func (w *Workload) consume(ctx context.Context, name string, isolation kgo.IsolationLevel, topics ...string) {
+	client, err := w.newConsumer(isolation, topics...)
 	if err != nil {
 		w.config.Recorder.Stallf("consumer %s cannot start: %v", name, err)
 		return
@@ -41,12 +41,16 @@ func (w *Workload) consume(ctx context.Context, name string) {
 	var complaint string
 	for sleep(ctx, pollGap) {
 		client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
-			if len(p.Records) > 0 {
-				w.config.Recorder.Poll(name, history.Partition(p.Partition), convert(p.Records))
+			switch partition := history.Partition(p.Partition); {
+			case len(p.Records) == 0:
+			case p.Topic == history.Topic:
+				w.config.Recorder.Poll(name, partition, convert(p.Records))
+			default:
+				w.config.Recorder.Read(name, history.Place{Topic: p.Topic, Partition: partition}, seen(p.Records))
 			}
 			if p.Err != nil && ctx.Err() == nil && p.Err.Error() != complaint {
 				complaint = p.Err.Error()
-				w.config.Recorder.Notef("consumer %s, partition %d: %s", name, p.Partition, complaint)
+				w.config.Recorder.Notef("consumer %s, %s-%d: %s", name, p.Topic, p.Partition, complaint)
 			}
 		})
 	}
@@ -55,15 +59,15 @@ func (w *Workload) consume(ctx context.Context, name string) {
 func (w *Workload) reread(ctx context.Context) {
 	for session := 1; ctx.Err() == nil; session++ {
 		ctx, cancel := context.WithTimeout(ctx, rereadTime)
-		w.consume(ctx, fmt.Sprint("rereader", session))
+		w.consume(ctx, fmt.Sprint("rereader", session), kgo.ReadCommitted(), history.Topic, history.TransactionTopic, history.CompactedTopic)
 		<-ctx.Done()
 		cancel()
 	}
 }
 
-// ReadLogs reads every partition whole, with a new client. Nothing may be writing.
+// ReadLogs reads every partition of history.Topic whole, with a new client. Nothing may be writing.
 func (w *Workload) ReadLogs(ctx context.Context) ([]history.Log, error) {
-	client, err := w.newConsumer()
+	client, err := w.newConsumer(kgo.ReadUncommitted(), history.Topic)
 	if err != nil {
 		return nil, err
 	}

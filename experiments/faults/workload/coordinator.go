@@ -128,7 +128,7 @@ func (c *coordinator) commit(ctx context.Context, commit history.Commit) error {
 	switch {
 	case err == nil:
 		commit.Outcome = history.Accepted
-	case errors.Is(err, kerr.IllegalGeneration), errors.Is(err, kerr.UnknownMemberID):
+	case errors.Is(err, kerr.IllegalGeneration), errors.Is(err, kerr.UnknownMemberID), errors.Is(err, kerr.StaleMemberEpoch):
 		commit.Outcome, commit.Error = history.Fenced, err.Error()
 	default:
 		commit.Outcome, commit.Error = history.Unknown, err.Error()

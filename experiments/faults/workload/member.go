@@ -18,23 +18,42 @@ const (
 	Members = 2
 	// A member takes a step every stepTime, and commits in each. Every
 	// stepsPerRound it also fetches its offset, sends a stale commit and heartbeats.
-	stepTime      = 80 * time.Millisecond
+	stepTime      = 160 * time.Millisecond
 	stepsPerRound = 4
 	// A restless member leaves after one round in roundsPerStay.
-	roundsPerStay = 8
+	roundsPerStay = 4
 	// staleOffsets is added to the offset of a stale commit, so that it stands out.
 	staleOffsets history.Offset = 1_000_000_000
 )
 
+// membership is the part of a member that differs between the two protocols of groups.
+type membership interface {
+	// enter sets the member's held, stale and synced.
+	enter(ctx context.Context) error
+	stay(ctx context.Context) error
+	depart(ctx context.Context) error
+	// stop records what is still to be recorded.
+	stop()
+}
+
+// classic is the protocol of JoinGroup and SyncGroup.
+type classic struct{ *member }
+
+func (c classic) enter(ctx context.Context) error  { return c.rejoin(ctx) }
+func (c classic) stay(ctx context.Context) error   { return c.heartbeat(ctx, c.held) }
+func (c classic) depart(ctx context.Context) error { return c.leave(ctx, c.held) }
+func (classic) stop()                              {}
+
 // member takes part in the group. One goroutine at a time may use it.
 type member struct {
 	coordinator
-	rng *rand.Rand
+	protocol membership
+	rng      *rand.Rand
 	// restless members leave now and then, and come back under a new id.
 	restless bool
 
 	id string
-	// held is from the last SyncGroup, and is thought to be valid while synced is set.
+	// held is from the last SyncGroup or ConsumerGroupHeartbeat, and is thought to be valid while synced is set.
 	held   history.Claim
 	synced bool
 	// peers are the ids in the last generation that this member led.
@@ -47,13 +66,19 @@ type member struct {
 // run starts a new round after any failure. So the first thing that a new
 // coordinator is asked for is the offset, before a commit can cover up its loss.
 func (m *member) run(ctx context.Context) {
+	defer m.protocol.stop()
 	for sleep(ctx, stepTime) {
 		switch err := m.round(ctx); {
 		case err == nil:
-		case errors.Is(err, kerr.UnknownMemberID):
+		case errors.Is(err, kerr.UnknownMemberID), errors.Is(err, kerr.FencedMemberEpoch):
 			m.id, m.synced = "", false
 		case errors.Is(err, kerr.IllegalGeneration), errors.Is(err, kerr.RebalanceInProgress), errors.Is(err, kerr.MemberIDRequired):
 			m.synced = false
+		case errors.Is(err, kerr.StaleMemberEpoch):
+			// The answer that had the new epoch was lost. The next round acts on a failure here.
+			if err := m.protocol.stay(ctx); errors.Is(err, kerr.FencedMemberEpoch) {
+				m.synced = false
+			}
 		default:
 			m.forget()
 		}
@@ -65,7 +90,7 @@ func (m *member) round(ctx context.Context) error {
 		return err
 	}
 	if !m.synced {
-		if err := m.rejoin(ctx); err != nil {
+		if err := m.protocol.enter(ctx); err != nil {
 			return err
 		}
 	}
@@ -85,9 +110,9 @@ func (m *member) round(ctx context.Context) error {
 	_ = m.commit(ctx, history.Commit{Claim: m.stale[m.rng.IntN(len(m.stale))], Offset: staleOffsets + m.sent, Stale: true})
 	if m.restless && m.rng.IntN(roundsPerStay) == 0 {
 		m.id, m.synced = "", false
-		return m.leave(ctx, m.held)
+		return m.protocol.depart(ctx)
 	}
-	return m.heartbeat(ctx, m.held)
+	return m.protocol.stay(ctx)
 }
 
 // rejoin enters the next generation, and works out which claims that has ended.

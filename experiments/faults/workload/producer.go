@@ -16,8 +16,8 @@ const (
 	// A producer sends up to maxBurst records to one partition, and then waits up
 	// to maxGap. That is 450 records a second, in few enough requests that many
 	// runs can share a core.
-	maxBurst = 90
-	maxGap   = 200 * time.Millisecond
+	maxBurst = 180
+	maxGap   = 400 * time.Millisecond
 	// maxBuffered records make a producer skip its bursts until some are answered.
 	maxBuffered = 4000
 	// MaxBatchBytes is what a segment must have room for.
@@ -30,7 +30,11 @@ var producers = []history.Producer{
 	{Name: "idempotent2", AcksAll: true, Idempotent: true},
 	{Name: "plain", AcksAll: true},
 	{Name: "hasty"},
+	updater,
 }
+
+// updater writes to history.CompactedTopic instead.
+var updater = history.Producer{Name: "updater", AcksAll: true, Idempotent: true}
 
 // producer is one client. One goroutine at a time may send with it.
 type producer struct {
