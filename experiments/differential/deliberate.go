@@ -20,7 +20,7 @@ const (
 	// enteredAgain and enteredAsInstance match the second join of a member of a KIP-848 group.
 	enteredAgain      = `^consumers \w+/enter as the instance/`
 	enteredAsInstance = `^consumers \w+/enter as an instance that it is not/`
-	refusedMarker     = `^WriteTxnMarkers/Markers\[0\]\.(Committed=flipped|Producer(ID|Epoch)=(least|-2|-1))/`
+	refusedMarker     = `^WriteTxnMarkers/Markers\[0\]\.(Committed=flipped|ProducerID=(least|-2|-1))/`
 	// zombie matches an InitProducerId that names the wrong epoch while a transaction is open.
 	zombie        = `^transaction ongoing/resume as the epoch (before|after)/`
 	noProducer    = `^transactional batches/without a producer id/`
@@ -41,10 +41,10 @@ var Deliberates = []Deliberate{
 		},
 	},
 	{
-		"WriteTxnMarkers only aborts. A commit, or a negative producer id or epoch, gets `INVALID_REQUEST`.",
+		"WriteTxnMarkers only aborts. A commit, or a negative producer id, gets `INVALID_REQUEST`.",
 		"It is served for `kafka-transactions abort`. Coordinators send their markers over the peer network, and a commit from outside would tear a transaction.",
 		[]Matcher{
-			match(kmsg.WriteTxnMarkers, refusedMarker, `ErrorCode`, `0|INVALID_PRODUCER_EPOCH|`+unhandled, `INVALID_REQUEST`),
+			match(kmsg.WriteTxnMarkers, refusedMarker, `ErrorCode`, `0|`+unhandled, `INVALID_REQUEST`),
 			match(kmsg.Fetch, refusedMarker, fetched, `3|`+anItem, `2|0|absent`),
 			match(kmsg.DescribeProducers, refusedMarker, `CoordinatorEpoch|CurrentTxnStartOffset`, `<epoch>|-1`, `-1|0`),
 		},
@@ -63,6 +63,14 @@ var Deliberates = []Deliberate{
 		"Only topics, groups and brokers have settings. Client metrics and loggers get `INVALID_REQUEST`.",
 		"Those settings belong to features that Millrace does not have.",
 		[]Matcher{match(kmsg.DescribeConfigs, `^resources/describe client metrics$`, `ErrorCode`, `0`, `INVALID_REQUEST`)},
+	},
+	{
+		"A group has only the settings `consumer.session.timeout.ms`, `consumer.heartbeat.interval.ms` and `consumer.assignment.interval.ms`.",
+		"The others are for share and streams groups, or for Kafka's threads.",
+		[]Matcher{
+			match(kmsg.IncrementalAlterConfigs, `^consumers with settings/a share group's$`, `ErrorCode`, `0`, `INVALID_CONFIG`),
+			match(kmsg.DescribeConfigs, `^consumers with settings/all$`, `Configs\[(share\.|streams\.|errors\.|consumer\.assignor\.offload).*\]`, anItem, Absent),
+		},
 	},
 	{
 		"A broker setting that is unknown or has no meaning here, such as `num.io.threads`, is not described and cannot be altered.",
@@ -298,10 +306,12 @@ var Deliberates = []Deliberate{
 	},
 	{
 		"An unknown codec, records that do not decompress, an unknown operation on a setting, a topic with neither " +
-			"name nor id, a static join with a promised member id, and an OffsetFetch with an epoch and no member id each get an error that names the fault.",
+			"name nor id, a static join with a promised member id, an OffsetFetch with an epoch and no member id, and " +
+			"a marker with producer epoch -1 each get an error that names the fault.",
 		"Kafka fails with `UNKNOWN_SERVER_ERROR`.",
 		[]Matcher{
 			match(kmsg.Produce, `/(unknown codec|gzip that is not)/`, `ErrorCode|LogStartOffset`, unhandled+`|0`, `UNSUPPORTED_COMPRESSION_TYPE|CORRUPT_MESSAGE|-1`),
+			match(kmsg.WriteTxnMarkers, `\.ProducerEpoch=-1/`, `ErrorCode`, unhandled, `INVALID_PRODUCER_EPOCH`),
 			match(kmsg.OffsetFetch, `\.MemberID=null$`, `ErrorCode`, unhandled, `UNKNOWN_MEMBER_ID`),
 			match(kmsg.IncrementalAlterConfigs, `\.Op=`, `ErrorCode`, unhandled, `INVALID_REQUEST`),
 			match(kmsg.Metadata, `\.Topic=null$`, `^\.Topics\[0?\]`, `absent|.*`+unhandled+`.*`, `absent|.*UNKNOWN_TOPIC_ID.*`),

@@ -156,6 +156,8 @@ func groupSettings(c *client) {
 			c.ask(name+"="+value, with(alter(kind, group, set(name, value)), func(r *kmsg.IncrementalAlterConfigsRequest) { r.ValidateOnly = true }))
 		}
 	}
+	c.ask("a share group's", with(alter(kind, group, set("share.auto.offset.reset", "earliest")), func(r *kmsg.IncrementalAlterConfigsRequest) { r.ValidateOnly = true }))
+	c.ask("all", describe(kind, group))
 	c.ask("alter no group", alter(kind, "", set(session, "50000")))
 	c.ask("describe no group", describe(kind, "", session))
 	try("append", alter(kind, group, edit{Name: session, Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("1")}))
