@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"syscall"
 	"time"
 
 	"github.com/millrace/millrace/core/batch"
@@ -56,8 +57,8 @@ func (g *Group) interruptCleaner() {
 // complain needs mu. It logs a failure that is tried again, unless it repeats the last.
 func (g *Group) complain(what string, err error) {
 	cause := err
-	for errors.Unwrap(cause) != nil {
-		cause = errors.Unwrap(cause) // Each try has another file's name.
+	if errno, fromDisk := errors.AsType[syscall.Errno](err); fromDisk {
+		cause = errno // Each try has another file's name.
 	}
 	if complaint := what + cause.Error(); complaint != g.compacted.complaint {
 		g.compacted.complaint = complaint
@@ -111,7 +112,9 @@ func (g *Group) clean(ctx context.Context, c *cleaner.Cleaner) bool {
 	} else if outcome, err = c.Clean(ctx, cleaned{g.partition, g}, survey); errors.Is(err, segmentlog.ErrDamaged) && ctx.Err() == nil {
 		g.Damaged(err)
 	}
+	totals := g.partition.CleanerTotals()
 	if outcome.BytesBefore > 0 {
+		totals.Freed.Add(max(outcome.BytesBefore-outcome.BytesAfter, 0))
 		g.host.logger.Debug("compacted", "partition", g.folder, "bytes_before", outcome.BytesBefore, "bytes_after", outcome.BytesAfter, "took", time.Since(now))
 	}
 
@@ -119,9 +122,11 @@ func (g *Group) clean(ctx context.Context, c *cleaner.Cleaner) bool {
 	defer g.mu.Unlock()
 	switch g.compacted.interrupt = nil; {
 	case outcome.Ran:
+		totals.Passes.Add(1)
 		g.compacted.complaint = ""
 	case err == nil || ctx.Err() != nil || errors.Is(err, segmentlog.ErrStale) || errors.Is(err, segmentlog.ErrOutOfRange) || errors.Is(err, errCopying):
 	default:
+		totals.Failures.Add(1)
 		g.compacted.retry = time.Now().Add(max(g.host.settings.CleanerBackoff, time.Second))
 		g.complain("cannot compact a partition, and will try again", err)
 	}

@@ -53,9 +53,11 @@ type outgoing struct {
 	// answered is set from the follower's answer, that it goes on from next, until the next message.
 	answered bool
 	// begun is set from its first answer on.
-	begun    bool
-	next     batch.Offset
-	advanced time.Time
+	begun bool
+	// advanced is when next last passed furthest, so a follower that fails and
+	// starts over again and again is not getting on.
+	next, furthest batch.Offset
+	advanced       time.Time
 	// reopened is set if an earlier copy was outrun, which ends the throttle.
 	reopened bool
 }
@@ -77,8 +79,8 @@ func (l *leadership) copying(now time.Time) bool {
 
 func (f *follower) copied(m *peer.Message, now time.Time) {
 	if c := &f.copy; uint64(m.Index) == c.number && uint64(m.Flushed) == c.sent {
-		if m.Offset != c.next {
-			c.advanced = now
+		if !c.begun || m.Offset > c.furthest {
+			c.furthest, c.advanced = m.Offset, now
 		}
 		f.heard, c.begun, c.answered, c.next = now, true, true, m.Offset
 		f.schedule()

@@ -1,12 +1,20 @@
 package partition
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/cleaner"
 	"github.com/millrace/millrace/core/segmentlog"
 )
+
+// CleanerTotals counts, since the broker started, the passes that ended and that
+// failed, and the bytes that they freed.
+type CleanerTotals struct{ Passes, Failures, Freed atomic.Int64 }
+
+// CleanerTotals returns the broker's.
+func (p *Partition) CleanerTotals() *CleanerTotals { return &p.shared.Cleaner }
 
 // Survey returns what the cleaner may work on, among the batches before a count.
 // It first seals the active segment, if max.compaction.lag.ms has passed in it.

@@ -54,6 +54,7 @@ type Shared struct {
 	DiskFull atomic.Bool
 	// Totals since the broker started, of writes as leader or follower.
 	Flushes, Batches, Records, Bytes atomic.Int64
+	Cleaner                          CleanerTotals
 
 	producerExpiry time.Duration
 	flushSlots     chan struct{}

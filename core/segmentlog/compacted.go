@@ -45,15 +45,21 @@ func (s *segment) across(at boundary, header batch.Batch) (boundary, error) {
 }
 
 // check is a walk of whole batches that also vouches for their offsets and epochs.
-// In a compacted segment that is known only after visit has seen them.
+// In a compacted segment that is known only after visit has seen them, so with an
+// error it may return an earlier boundary than visit took.
 func (v *view) check(from boundary, to int64, visit func(boundary, batch.Batch) bool) (boundary, error) {
 	at, err := v.walk(from, to, wholeBatches, visit)
-	if v.compacted() && at != from {
-		if fault := v.vouch(at); fault != nil {
-			return from, fault
-		}
+	if !v.compacted() || at == from {
+		return at, err
 	}
-	return at, err
+	fault := v.vouch(at)
+	if fault == nil {
+		return at, err
+	}
+	// The digest does not say where the fault is. Reads get up to it by halves.
+	half, _ := v.log.searchIndex(&v.segment, func(b boundary) bool { return b.position <= (from.position+at.position)/2 })
+	at, _ = v.check(from, half.position, func(boundary, batch.Batch) bool { return true })
+	return at, fault
 }
 
 // vouch reads headers from a boundary to the next that has a stored digest: one

@@ -15,7 +15,7 @@ import (
 var decompressor = kgo.DefaultDecompressor()
 
 // Consume reads a leader as a read_committed consumer does, from an offset to the
-// last stable one, with fetches of so many bytes.
+// last stable one, with fetches of so many bytes. If a fetch fails, it also returns what came before.
 func Consume(p *partition.Partition, from batch.Offset, fetchBytes int64) (read []Record, err error) {
 	for {
 		view, err := p.View(batch.NoEpoch)
@@ -24,7 +24,7 @@ func Consume(p *partition.Partition, from batch.Offset, fetchBytes int64) (read 
 		}
 		run, aborts, err := view.ReadCommitted(from, fetchBytes, true)
 		if err != nil {
-			return nil, err
+			return read, err
 		}
 		if run.Length == 0 {
 			return nil, fmt.Errorf("a fetch at offset %d is empty, below the last stable offset %d", from, view.LastStable())
@@ -32,7 +32,7 @@ func Consume(p *partition.Partition, from batch.Offset, fetchBytes int64) (read 
 		response := kmsg.FetchResponseTopicPartition{HighWatermark: int64(view.HighWatermark()), RecordBatches: make([]byte, run.Length)}
 		err = run.CopyTo(response.RecordBatches)
 		if run.Release(); err != nil {
-			return nil, err
+			return read, err
 		}
 		for _, t := range aborts {
 			response.AbortedTransactions = append(response.AbortedTransactions,
