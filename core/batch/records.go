@@ -99,3 +99,53 @@ func (b Batch) FirstFrom(from Offset, target Timestamp) (Offset, Timestamp, erro
 	})
 	return offset, timestamp, err
 }
+
+// usualRecords passes over records of the usual form from data[at:] on, whose
+// offset deltas must count up from number: no headers, a key that is not null
+// if keyed is set, and lengths and deltas of at most three bytes. It stops at
+// any other record, which is then for readRecord to judge, and returns that
+// one's number and place, with the least and the greatest timestamp delta seen.
+//
+// It is readRecord with nothing left to call, since it runs for every record
+// that a broker takes.
+func usualRecords(data []byte, at int, number, count int64, keyed bool) (stopped int64, next int, least, greatest int64) {
+	// Four numbers of three bytes, the attributes, and room to load the last number as a word.
+	const head = 16
+	least, greatest = math.MaxInt64, math.MinInt64
+	for ; number < count && at <= len(data)-head; number++ {
+		h := (*[head]byte)(data[at:])
+		length, p := shortVarint(binary.LittleEndian.Uint32(h[:]))
+		end := at + p + int(length>>1)
+		delta, n := shortVarint(binary.LittleEndian.Uint32(h[(p+1)&7:]))
+		p += 1 + n
+		offset, n := shortVarint(binary.LittleEndian.Uint32(h[p&7:]))
+		if p += n; p > 10 || length&1 != 0 || int64(offset) != number<<1 || end > len(data) {
+			break
+		}
+		key, n := shortVarint(binary.LittleEndian.Uint32(h[p:]))
+		if p += at + n + int(key>>1); key&1 != 0 && (key != 1 || keyed) || p > end-2 || p > len(data)-4 {
+			break
+		}
+		value, n := shortVarint(binary.LittleEndian.Uint32(data[p:]))
+		if value&1 != 0 && value != 1 || p+n+int(value>>1) != end-1 || data[end-1] != 0 {
+			break
+		}
+		signed := int64(delta>>1) ^ -int64(delta&1)
+		least, greatest, at = min(least, signed), max(greatest, signed), end
+	}
+	return number, at, least, greatest
+}
+
+// shortVarint reads a number that starts a little-endian word, without undoing
+// its zigzag. For one of over three bytes, its size is larger than any batch.
+func shortVarint(word uint32) (zigzag uint32, size int) {
+	switch {
+	case word&0x80 == 0:
+		return word & 0x7f, 1
+	case word&0x8000 == 0:
+		return word&0x7f | word>>1&0x3f80, 2
+	case word&0x800000 == 0:
+		return word&0x7f | word>>1&0x3f80 | word>>2&0x1fc000, 3
+	}
+	return 0, 1 << 28
+}

@@ -3,6 +3,7 @@ package batch
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -101,7 +102,17 @@ func (b Batch) checkEnvelope(rules *Rules) error {
 func (b Batch) checkRecords(data []byte, rules *Rules) (Timestamp, error) {
 	first, latest := b.int64At(firstTimestampAt), NoTimestamp
 	declared, at := int64(b.RecordCount()), 0
-	for i := range declared {
+	// A run with a timestamp that is refused is read again, to name the record.
+	quick := first > math.MinInt64/2 && first < math.MaxInt64/2
+	for i := int64(0); i < declared; i++ {
+		if quick {
+			stopped, next, least, greatest := usualRecords(data, at, i, declared, rules.RequireKeys)
+			if quick = stopped == i || rules.allowsAll(Timestamp(first+least), Timestamp(first+greatest)); quick && stopped > i {
+				if i, at, latest = stopped, next, max(latest, Timestamp(first+greatest)); i == declared {
+					break
+				}
+			}
+		}
 		if at == len(data) {
 			return 0, refusal.New(kerr.InvalidRecord, "the batch declares %d records and holds %d", declared, i)
 		}
@@ -125,6 +136,11 @@ func (b Batch) checkRecords(data []byte, rules *Rules) (Timestamp, error) {
 		return 0, refusal.New(kerr.InvalidRecord, "%d bytes follow the %d records that the batch declares", len(data)-at, declared)
 	}
 	return latest, nil
+}
+
+// allowsAll tells whether every time from least to greatest is sure to be allowed.
+func (r *Rules) allowsAll(least, greatest Timestamp) bool {
+	return r.allows(least) && r.allows(greatest) && (least == greatest || least != NoTimestamp && greatest != NoTimestamp)
 }
 
 // allows compares distances as unsigned numbers, which cannot overflow.
