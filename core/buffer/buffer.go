@@ -15,9 +15,9 @@ const (
 	smallestBits = 9
 	largestBits  = 24
 	classes      = largestBits - smallestBits + 1
-	// MaxIdleBytes bounds what the pool keeps. Past it, the garbage collector
-	// takes idle buffers of the other sizes.
-	MaxIdleBytes = 32 << 20
+	// MaxIdleBytes bounds what the pool keeps beside the arena. Past it, the
+	// garbage collector takes idle buffers of the other sizes.
+	MaxIdleBytes = 16 << 20
 )
 
 // Buffer is pooled memory with one owner at a time.
@@ -25,6 +25,8 @@ type Buffer struct {
 	// Bytes has the length asked for and holds whatever its last owner left.
 	Bytes []byte
 	next  *Buffer
+	// start and end are its place in the arena. For any other buffer, end is 0.
+	start, end int
 }
 
 // The pool is not a sync.Pool because that keeps an unbounded amount until two
@@ -33,7 +35,9 @@ var pool struct {
 	sync.Mutex
 	idle      [classes]*Buffer
 	idleBytes int
+	usedBytes int
 	evictNext int
+	arena     arena
 }
 
 // classify returns the class that serves a size, and the capacity of that class.
@@ -48,7 +52,7 @@ func classify(size int) (class, capacity int) {
 	return power - smallestBits, 1 << power
 }
 
-// Footprint is the memory that a buffer of the given size takes.
+// Footprint is the most memory that a buffer of the given size takes.
 func Footprint(size int) int {
 	_, capacity := classify(size)
 	return capacity
@@ -60,7 +64,13 @@ func Get(size int) *Buffer {
 	var b *Buffer
 	if class < classes {
 		pool.Lock()
-		b = pop(class)
+		if size > leastCarved {
+			b = pool.arena.carve(size)
+		}
+		if b == nil {
+			b = pop(class)
+			pool.usedBytes += capacity
+		}
 		pool.Unlock()
 	}
 	if b == nil {
@@ -78,12 +88,24 @@ func (b *Buffer) Release() {
 	}
 	pool.Lock()
 	defer pool.Unlock()
+	if b.end > 0 {
+		pool.arena.free(b)
+		return
+	}
+	pool.usedBytes -= capacity
 	for pool.idleBytes+capacity > MaxIdleBytes {
 		pool.evictNext = (pool.evictNext + 1) % classes
 		pop(pool.evictNext)
 	}
 	b.next, pool.idle[class] = pool.idle[class], b
 	pool.idleBytes += capacity
+}
+
+// Pooled is the memory that the pool holds, or has lent and will get back.
+func Pooled() int64 {
+	pool.Lock()
+	defer pool.Unlock()
+	return int64(pool.idleBytes + pool.usedBytes + len(pool.arena.bytes))
 }
 
 func pop(class int) *Buffer {

@@ -2,7 +2,9 @@ package buffer
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -25,10 +27,10 @@ func TestClassesArePowersOfTwoThatFitTheirSizes(t *testing.T) {
 	}
 }
 
-func TestGetGivesTheLengthAskedAndTheStatedFootprint(t *testing.T) {
-	for _, size := range []int{0, 1, 512, 513, 100_000, 1 << largestBits, 1<<largestBits + 1} {
+func TestGetGivesTheLengthAskedWithinTheStatedFootprint(t *testing.T) {
+	for _, size := range []int{0, 1, 512, 513, 100_000, 600_000, 1 << largestBits, 1<<largestBits + 1} {
 		b := Get(size)
-		if len(b.Bytes) != size || cap(b.Bytes) != Footprint(size) {
+		if len(b.Bytes) != size || cap(b.Bytes) > Footprint(size) {
 			t.Errorf("Get(%d) has length %d and capacity %d, with a footprint of %d", size, len(b.Bytes), cap(b.Bytes), Footprint(size))
 		}
 		b.Release()
@@ -42,6 +44,9 @@ func TestReuseAllocatesNothing(t *testing.T) {
 }
 
 func TestIdleMemoryIsBoundedAndMakesRoomForNewSizes(t *testing.T) {
+	for range arenaBytes >> largestBits {
+		defer Get(1 << largestBits).Release()
+	}
 	var held []*Buffer
 	for range MaxIdleBytes>>20 + 4 {
 		held = append(held, Get(1<<20))
@@ -61,6 +66,42 @@ func TestIdleMemoryIsBoundedAndMakesRoomForNewSizes(t *testing.T) {
 	}
 	if Get(3<<20) != newest {
 		t.Error("a full pool did not keep the buffer of a new size")
+	}
+}
+
+func TestTheArenaGivesTheLowestFreeRun(t *testing.T) {
+	var a arena
+	var held []*Buffer
+	taken, rng := make([]byte, arenaBytes/blockBytes), rand.New(rand.NewPCG(1, 0))
+	for range 5000 {
+		if len(held) > 0 && rng.IntN(5) < 2 {
+			i := rng.IntN(len(held))
+			clear(taken[held[i].start/blockBytes : held[i].end/blockBytes])
+			a.free(held[i])
+			held = slices.Delete(held, i, i+1)
+			continue
+		}
+		size := leastCarved + rng.IntN(6<<20)
+		blocks := (size + blockBytes - 1) / blockBytes
+		b, lowest := a.carve(size), bytes.Index(taken, make([]byte, blocks))
+		if b == nil && lowest < 0 {
+			continue
+		}
+		if b == nil || lowest < 0 || len(b.Bytes) != size || cap(b.Bytes) != blocks*blockBytes || &b.Bytes[0] != &a.bytes[lowest*blockBytes] {
+			t.Fatalf("%d bytes did not get the run at block %d", size, lowest)
+		}
+		copy(taken[lowest:], bytes.Repeat([]byte{1}, blocks))
+		held = append(held, b)
+	}
+}
+
+func BenchmarkGet(b *testing.B) {
+	for _, size := range []int{200, 1 << 20} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			for b.Loop() {
+				Get(size).Release()
+			}
+		})
 	}
 }
 
