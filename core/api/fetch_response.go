@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,6 +10,11 @@ import (
 	"github.com/millrace/millrace/core/disk"
 	"github.com/millrace/millrace/core/wire"
 )
+
+// A response that is all in memory leaves in one system call, where sendfile takes
+// five and another goroutine. So up to maxCopiedRecords bytes of a partition are
+// copied, while the response stays small enough for a client that never reads it.
+const maxCopiedRecords, maxCopiedResponse = 4 << 10, 32 << 10
 
 // fetchEncoder writes a Fetch response of version 4 or later. kmsg's encoder
 // would copy the records, which here stay in their files.
@@ -65,7 +71,7 @@ func (e *fetchEncoder) partition(p *kmsg.FetchResponseTopicPartition, records di
 	if e.version >= 11 {
 		e.Bytes = kbin.AppendInt32(e.Bytes, p.PreferredReadReplica)
 	}
-	if e.length(int(records.Length)); records.Length > 0 {
+	if e.length(int(records.Length)); records.Length > 0 && !e.copy(records) {
 		e.Splices, e.spliced = append(e.Splices, wire.Splice{At: len(e.Bytes), Range: records}), e.spliced+records.Length
 	}
 	var diverged, leader []byte
@@ -76,6 +82,22 @@ func (e *fetchEncoder) partition(p *kmsg.FetchResponseTopicPartition, records di
 		leader = append(kbin.AppendInt32(kbin.AppendInt32(nil, p.CurrentLeader.LeaderID), p.CurrentLeader.LeaderEpoch), 0)
 	}
 	e.tags(diverged, leader)
+}
+
+// copy puts a few records into the response itself, and releases them. If they
+// cannot be read, that is for the sender to find and report.
+func (e *fetchEncoder) copy(records disk.Range) bool {
+	start, size := len(e.Bytes), int(records.Length)
+	if size > maxCopiedRecords || start+size > maxCopiedResponse {
+		return false
+	}
+	bytes := slices.Grow(e.Bytes, size+usualResponseSize)[:start+size]
+	if records.CopyTo(bytes[start:]) != nil {
+		return false
+	}
+	e.Bytes = bytes
+	records.Release()
+	return true
 }
 
 func encodeBrokers(brokers []kmsg.FetchResponseBroker) (encoded []byte) {
