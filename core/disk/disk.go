@@ -40,6 +40,12 @@ type FS interface {
 	FreeBytes(dir string) (int64, error)
 }
 
+// Measurable is an FS that knows the size of its disk.
+type Measurable interface {
+	// Space returns the free and the total bytes of the disk that holds dir.
+	Space(dir string) (free, total int64, err error)
+}
+
 // File is an open file. Its methods may be called concurrently.
 type File interface {
 	io.ReaderAt

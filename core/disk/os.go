@@ -82,7 +82,7 @@ func (o OS) FreeBytes(dir string) (int64, error) {
 	return free, err
 }
 
-// Space returns the free and the total bytes of the disk that holds dir.
+// Space implements Measurable.
 func (OS) Space(dir string) (free, total int64, err error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {
