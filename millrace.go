@@ -20,8 +20,10 @@ import (
 	"github.com/millrace/millrace/core/cluster"
 	"github.com/millrace/millrace/core/datadir"
 	"github.com/millrace/millrace/core/disk"
+	"github.com/millrace/millrace/core/disk/journal"
 	"github.com/millrace/millrace/core/partition"
 	"github.com/millrace/millrace/core/replicas"
+	"github.com/millrace/millrace/core/segmentlog"
 	"github.com/millrace/millrace/core/settings"
 	"github.com/millrace/millrace/multiraft"
 	"github.com/millrace/millrace/multiraft/peer"
@@ -50,6 +52,7 @@ type Broker struct {
 	network             *peer.Network
 	host                *multiraft.Host
 	cluster             *cluster.Cluster
+	journal             *journal.FS
 	shared              *partition.Shared
 	replicas            *replicas.Manager
 	server              *netio.Server
@@ -108,10 +111,13 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("data folder %s cannot be opened: %w", config.DataDir, err)
 	}
 	b.background.Go(b.watchStore)
+	if b.journal, err = journal.Open(files, b.dir.Path, segmentlog.Suffix); err != nil {
+		return fmt.Errorf("data folder %s cannot be opened: %w", config.DataDir, err)
+	}
 	if err := b.join(ctx, config); err != nil {
 		return err
 	}
-	b.shared = partition.NewShared(files, b.settings.ProducerExpiry)
+	b.shared = partition.NewShared(b.journal, b.settings.ProducerExpiry, b.settings.ConsumedCacheBytes)
 	b.replicas, err = replicas.Start(replicas.Config{
 		DataDir: b.dir.Path, Settings: b.settings, Shared: b.shared, Cluster: b.cluster, Host: b.host, Logger: b.logger,
 	})
@@ -199,6 +205,9 @@ func (b *Broker) stop() error {
 	}
 	if b.host != nil {
 		b.host.Close()
+	}
+	if b.journal != nil {
+		errs = append(errs, b.journal.Close())
 	}
 	if b.server != nil {
 		errs = append(errs, b.server.Close())

@@ -168,7 +168,7 @@ func (g *Group) advance(status *partition.Status, now time.Time) {
 	}
 	var room [2][8]ledger.Index
 	written, flushed := append(room[0][:0], g.written), append(room[1][:0], own)
-	inSync := 1
+	inSync, copied := 1, g.written
 	for _, f := range l.followers {
 		if safe := min(f.flushed, own); safe > f.told && g.counts(f.replica) {
 			f.told = safe
@@ -183,7 +183,7 @@ func (g *Group) advance(status *partition.Status, now time.Time) {
 			g.spec.Changed()
 		}
 		if f.inSync {
-			inSync++
+			inSync, copied = inSync+1, min(copied, f.written)
 		}
 	}
 	durable := min(g.commit, own)
@@ -204,6 +204,7 @@ func (g *Group) advance(status *partition.Status, now time.Time) {
 	needed := max(least, len(written)/2+1)
 	slices.Sort(written)
 	slices.Sort(flushed)
+	status.Copied = g.ledger.Batches(copied)
 	status.Replicated = g.ledger.Batches(written[len(written)-needed])
 	status.Durable = g.ledger.Batches(min(durable, flushed[len(flushed)-needed]))
 	// A new leader has yet to hear from followers that are perfectly in sync.

@@ -15,6 +15,7 @@ type exchange struct {
 	connection  *connection
 	pipelined   bool
 	buffer      *buffer.Buffer
+	footprint   int
 	reservation reservation
 	// The frame asked for the budget and began to be read at these times, and
 	// filled bytes of it have come.
@@ -34,7 +35,7 @@ func (e *exchange) LocalAddress() netip.AddrPort { return e.connection.local }
 func (e *exchange) RemoteAddress() netip.AddrPort { return e.connection.remote }
 
 func (e *exchange) ReleaseFrame() {
-	c, footprint := e.connection, cap(e.buffer.Bytes)
+	c, footprint := e.connection, e.footprint
 	e.buffer.Release()
 	e.buffer = nil
 	c.server.budget.held.Add(-int64(footprint))
@@ -43,6 +44,14 @@ func (e *exchange) ReleaseFrame() {
 	defer c.mu.Unlock()
 	c.heldBytes -= footprint
 	c.changed.Broadcast()
+}
+
+func (e *exchange) Defer(work func()) {
+	if turn := e.connection.reader.turn; turn != nil {
+		turn.add(work)
+	} else {
+		work()
+	}
 }
 
 func (e *exchange) Respond(response wire.Response) { e.conclude(response, nil) }

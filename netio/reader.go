@@ -43,6 +43,8 @@ type reader struct {
 	// unread is what the loop had read past the frame that had to wait.
 	unread  []byte
 	outcome error
+	// turn is that of the loop which reads, and nil while none does.
+	turn *turn
 }
 
 // readable takes what the loop has read, and tells whether the connection stays on the loop.
@@ -61,6 +63,7 @@ func (c *connection) readable(data []byte) bool {
 // leftLoop follows gnet's closing of its descriptor. gnet cannot pause reading,
 // so leaving the loop is how a connection makes TCP hold its client back.
 func (c *connection) leftLoop() {
+	c.reader.turn = nil
 	if errors.Is(c.reader.outcome, errMustWait) {
 		go c.readPaused()
 	} else {
@@ -239,7 +242,7 @@ func (c *connection) admit(size int, admission wire.Admission, wait bool) (*exch
 			return nil, errEnded
 		}
 	}
-	e := &exchange{connection: c, pipelined: admission.Pipelined, buffer: buffer.Get(size), reservation: share, asked: asked, began: c.server.now()}
+	e := &exchange{connection: c, pipelined: admission.Pipelined, buffer: buffer.Get(size), footprint: footprint, reservation: share, asked: asked, began: c.server.now()}
 	budget.held.Add(int64(footprint))
 	c.mu.Lock()
 	c.heldBytes, c.filling = c.heldBytes+footprint, e

@@ -66,6 +66,7 @@ type Server struct {
 
 	mu          sync.Mutex
 	connections map[*connection]struct{}
+	turns       map[gnet.EventLoop]*turn
 	complained  time.Time
 }
 
@@ -73,7 +74,7 @@ type Server struct {
 func Serve(listener net.Listener, handler wire.Handler, limits Limits, logger *slog.Logger) (*Server, error) {
 	s := &Server{
 		listener: listener, handler: handler, limits: limits, logger: logger, started: time.Now(),
-		budget: newBudget(limits.QueuedBytes), connections: map[*connection]struct{}{},
+		budget: newBudget(limits.QueuedBytes), connections: map[*connection]struct{}{}, turns: map[gnet.EventLoop]*turn{},
 	}
 	var err error
 	s.loops, err = gnet.NewClient(&events{},
@@ -183,7 +184,12 @@ type events struct{ gnet.BuiltinEventEngine }
 func (*events) OnTraffic(socket gnet.Conn) gnet.Action {
 	// Everything is consumed, so gnet buffers nothing of its own.
 	data, _ := socket.Next(-1)
-	if socket.Context().(*connection).readable(data) {
+	c := socket.Context().(*connection)
+	if c.reader.turn == nil {
+		c.reader.turn = c.server.turnOf(socket.EventLoop())
+	}
+	defer c.reader.turn.finishIfOverdue()
+	if c.readable(data) {
 		return gnet.None
 	}
 	return gnet.Close

@@ -13,7 +13,7 @@ import (
 func (c call) describeLogDirs(request *kmsg.DescribeLogDirsRequest, response *kmsg.DescribeLogDirsResponse) {
 	dir := kmsg.NewDescribeLogDirsResponseDir()
 	dir.Dir = c.Replicas.DataDir
-	if system, known := c.Replicas.Shared.Files.(disk.OS); known {
+	if system, known := c.Replicas.Shared.Files.(disk.Measurable); known {
 		if free, total, err := system.Space(dir.Dir); err == nil {
 			dir.UsableBytes, dir.TotalBytes = free, total
 		}

@@ -20,6 +20,9 @@ const (
 	// maxOnLoop is the largest request that is checked on the event loop, where
 	// other connections wait for it.
 	maxOnLoop = 2 << 20
+	// A request is gathered with others if it has leastGathered batches, of at
+	// most maxGathered bytes on average.
+	leastGathered, maxGathered = 4, 32 << 10
 	// maxExpandedPerRequest bounds the decompression that one request can cause.
 	maxExpandedPerRequest = 16 * batch.MaxExpandedBytes
 )
@@ -33,6 +36,7 @@ type production struct {
 	produceRequest
 	image   *metadata.Image
 	appends []partition.Append
+	gather  bool
 	// misframed lists, in order, the appends whose bytes were not one batch.
 	misframed []int
 	// Each count is one more than the appends that have yet to report, until all are started.
@@ -53,6 +57,9 @@ func (c call) tryProduce(e wire.Exchange, head header) bool {
 	if err != nil || slices.ContainsFunc(p.batches, func(b producedBatch) bool { return batch.IsCompressed(b.records) }) {
 		return false
 	}
+	// Small batches for many partitions cost a write each, unless they wait for
+	// those in the requests behind them.
+	p.gather = len(p.batches) >= leastGathered && len(e.Frame()) <= len(p.batches)*maxGathered
 	p.start()
 	return true
 }
@@ -80,12 +87,19 @@ func (p *production) start() {
 	p.image = p.call.Cluster.Image()
 	now, next, expandable := time.Now(), 0, maxExpandedPerRequest
 	deadline := now.Add(min(time.Duration(p.timeoutMillis)*time.Millisecond, maxTimeout))
+	var held []*partition.Partition
+	if p.gather {
+		held = make([]*partition.Partition, 0, len(p.batches))
+	}
 	for _, topic := range p.topics {
 		for range topic.batches {
 			a := &p.appends[next]
 			var target *partition.Partition
 			if target, a.Batch, a.Err = p.accept(topic.name, p.batches[next], now, &expandable); a.Err == nil {
-				a.AcksAll, a.Deadline, a.Client = p.acks == -1, deadline, p
+				a.AcksAll, a.Deadline, a.Client, a.Held = p.acks == -1, deadline, p, p.gather
+				if p.gather {
+					held = append(held, target)
+				}
 				p.unconsumed.Add(1)
 				p.unanswered.Add(1)
 				target.Append(a)
@@ -95,8 +109,19 @@ func (p *production) start() {
 			next++
 		}
 	}
+	if len(held) > 0 {
+		p.releaseSoon(held)
+	}
 	p.Consumed()
 	p.Answered()
+}
+
+func (p *production) releaseSoon(held []*partition.Partition) {
+	p.exchange.Defer(func() {
+		for _, target := range held {
+			target.Release()
+		}
+	})
 }
 
 func (p *production) accept(topic string, produced producedBatch, now time.Time, expandable *int) (*partition.Partition, batch.Batch, error) {

@@ -44,6 +44,8 @@ type Append struct {
 	AcksAll  bool
 	Deadline time.Time
 	Client   Client
+	// Held lets the batch wait for others to share its write, until Release.
+	Held bool
 
 	// The result. For a repeated batch it is the original's.
 	Err        error
@@ -61,7 +63,9 @@ type Append struct {
 // queue is written whole and in order, or dropped whole when leadership ends.
 type leaderState struct {
 	queue []*Append
-	next  batch.Offset
+	// held is how many at the end of the queue need not be written yet.
+	held int
+	next batch.Offset
 	// ahead is the state, with the queue counted, of each producer in the queue.
 	ahead producer.Table
 
@@ -76,11 +80,14 @@ type leaderState struct {
 // Append queues a batch. It never blocks, and batches are written in the order
 // of the calls.
 func (p *Partition) Append(a *Append) {
+	held := a.Held
 	p.mu.Lock()
 	repeat, err := p.admit(a)
 	p.mu.Unlock()
 	if err == nil && !repeat {
-		p.group.Queued()
+		if !held {
+			p.group.Queued()
+		}
 		return
 	}
 	a.Batch, a.Err = nil, err
@@ -90,6 +97,17 @@ func (p *Partition) Append(a *Append) {
 		return
 	}
 	p.await(a.epoch, a)
+}
+
+// Release ends the wait of the batches that are Held.
+func (p *Partition) Release() {
+	p.mu.Lock()
+	held := p.leader.held
+	p.leader.held = 0
+	p.mu.Unlock()
+	if held > 0 {
+		p.group.Queued()
+	}
 }
 
 // unavailable returns the passing reason, if any, why a batch cannot be taken.
@@ -137,6 +155,9 @@ func (p *Partition) admit(a *Append) (repeat bool, err error) {
 	a.BaseOffset, a.AppendTime, a.end = leader.next, b.AppendTime(), b.NextOffset()
 	leader.next = a.end
 	leader.queue = append(leader.queue, a)
+	if leader.held++; !a.Held {
+		leader.held = 0
+	}
 	return false, nil
 }
 
@@ -147,7 +168,7 @@ func (p *Partition) Waiting() int {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.leader.queue)
+	return len(p.leader.queue) - p.leader.held
 }
 
 // Take appends to batches up to limit of those queued in an epoch. The caller
@@ -165,6 +186,7 @@ func (p *Partition) Take(batches []batch.Batch, epoch batch.Epoch, limit int) []
 	}
 	p.taken = append(p.taken, queue[:n]...)
 	p.leader.queue = queue[:copy(queue, queue[n:])]
+	p.leader.held = min(p.leader.held, len(p.leader.queue))
 	clear(queue[len(p.leader.queue):])
 	return batches
 }

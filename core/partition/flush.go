@@ -14,12 +14,18 @@ const (
 	cachedTime  = time.Second
 )
 
+// Batches of bulkBytes on average are flushed from cachedBulkBytes on, so that
+// their pages are soon free for the next. For smaller ones that costs more than it saves.
+const bulkBytes, cachedBulkBytes = 16 << 10, 1 << 20
+
+func isBulk(bytes int64, batches segmentlog.Count) bool { return bytes >= int64(batches)*bulkBytes }
+
 // flusher runs at most one flush at a time, on a goroutine that lives only
 // while there is something to flush. All that is written during a flush shares
 // the next.
 type flusher struct {
 	running, wanted, stopped bool
-	// since is when the flush in progress began to wait for its turn.
+	// since is when the flush in progress began.
 	since time.Time
 	timer *time.Timer
 
@@ -60,7 +66,8 @@ func (p *Partition) scheduleFlush() {
 		return
 	}
 	flushed, bytes := p.log.Flushed()
-	if bytes >= cachedBytes || int64(p.log.End().Offset-flushed.Offset) >= topic.FlushMessages {
+	end := p.log.End()
+	if bytes >= cachedBytes || bytes >= cachedBulkBytes && isBulk(bytes, end.Batches-flushed.Batches) || int64(end.Offset-flushed.Offset) >= topic.FlushMessages {
 		p.startFlush()
 	} else if p.flusher.timer == nil && !p.flusher.stopped {
 		p.flusher.timer = time.AfterFunc(min(cachedTime, topic.FlushInterval), p.RequestFlush)
@@ -79,23 +86,17 @@ func (p *Partition) startFlush() {
 func (p *Partition) flushWhileWanted() {
 	for again := true; again; {
 		p.mu.Lock()
-		p.flusher.since = time.Now()
-		p.mu.Unlock()
-		p.shared.flushSlots <- struct{}{}
-		p.mu.Lock()
-		p.flusher.wanted = false
-		leading := p.status.Leading
+		p.flusher.since, p.flusher.wanted = time.Now(), false
 		p.mu.Unlock()
 		before, unflushed := p.log.Flushed()
 		err := p.log.Flush()
-		<-p.shared.flushSlots
 
 		if err == nil {
 			if unflushed > 0 {
 				p.shared.Flushes.Add(1)
 			}
 			p.group.Flushed()
-			p.flusher.evictor.flushed(p.log, leading, before.Batches, unflushed)
+			p.evictFlushed(before.Batches, unflushed)
 		} else if !errors.Is(err, segmentlog.ErrClosed) {
 			p.group.Failed(err)
 		}

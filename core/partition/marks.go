@@ -23,6 +23,8 @@ type Status struct {
 	Leading bool
 	// Replicated is written, and Durable flushed, on enough replicas.
 	Replicated, Durable segmentlog.Count
+	// Copied is written on every replica that is in sync.
+	Copied segmentlog.Count
 	// Shortfall is how many replicas the in-sync set lacks of min.insync.replicas.
 	Shortfall int
 }

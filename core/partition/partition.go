@@ -42,10 +42,6 @@ type Group interface {
 	EndOfEpoch(batch.Epoch) (batch.Epoch, batch.Offset)
 }
 
-// maxFlushes bounds the flushes in progress on a broker. Each takes a thread,
-// and a file system merges those that overlap.
-const maxFlushes = 16
-
 // Shared is what the partitions of one broker have in common.
 type Shared struct {
 	Files disk.FS
@@ -55,12 +51,13 @@ type Shared struct {
 	Flushes, Batches, Records, Bytes atomic.Int64
 
 	producerExpiry time.Duration
-	flushSlots     chan struct{}
+	consumed       consumedCache
 }
 
-// NewShared returns the shared state for a broker's partitions.
-func NewShared(files disk.FS, producerExpiry time.Duration) *Shared {
-	return &Shared{Files: files, producerExpiry: producerExpiry, flushSlots: make(chan struct{}, maxFlushes)}
+// NewShared returns the shared state for a broker's partitions. Of what their
+// consumers have read, consumedBytes stay in the page cache, or all if that is negative.
+func NewShared(files disk.FS, producerExpiry time.Duration, consumedBytes int64) *Shared {
+	return &Shared{Files: files, producerExpiry: producerExpiry, consumed: consumedCache{limit: consumedBytes}}
 }
 
 // Config names a partition's replica.
@@ -91,6 +88,8 @@ type Partition struct {
 
 	// taken is between Take and Write, and belongs to the goroutine that calls them.
 	taken []*Append
+
+	readers readers
 
 	mu sync.Mutex
 	// producers is a function of the log. Changing it takes writing and mu.

@@ -96,6 +96,9 @@ func (v View) Read(offset batch.Offset, maxBytes int64, atLeastOne bool) (segmen
 		return segmentlog.Run{}, nil
 	}
 	run, err := v.partition.log.ReadFromOffset(offset, segmentlog.Limit{Before: v.visible.Batches, Bytes: maxBytes, AtLeastOne: atLeastOne})
+	if run.Length > 0 {
+		v.partition.readers.note(run.From.Batches, run.To.Batches, time.Now())
+	}
 	return run, v.classify(err)
 }
 

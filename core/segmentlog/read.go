@@ -71,6 +71,25 @@ func (v *view) read(within func(Mark) bool, limit Limit) (Run, error) {
 	return Run{Range: bytes, From: from.Mark, To: to.Mark}, nil
 }
 
+// Locate returns where the batches between two counts lie, as far as one segment
+// holds them. It does not check them, so the run is not for sending.
+func (l *Log) Locate(count, before Count) (Run, error) {
+	v, err := l.view(func(m Mark) bool { return m.Batches <= count })
+	if err != nil {
+		return Run{}, err
+	}
+	defer v.release()
+	from, _, err := v.seek(func(b boundary) bool { return b.Batches <= count })
+	if err != nil {
+		return Run{}, err
+	}
+	to, _, err := v.seek(func(b boundary) bool { return b.Batches <= before })
+	if err != nil || to.position <= from.position {
+		return Run{}, err
+	}
+	return Run{Range: disk.Range{File: v.file.Hold(), Position: from.position, Length: to.position - from.position}, From: from.Mark, To: to.Mark}, nil
+}
+
 // Scan shows visit each batch after the first count, up to the count before,
 // having checked its CRC. A batch is valid only during the call.
 func (l *Log) Scan(count, before Count, visit func(batch.Batch)) error {

@@ -8,6 +8,9 @@ import (
 	"github.com/millrace/millrace/core/disk"
 )
 
+// Suffix ends the names of the files that hold batches.
+const Suffix = logSuffix
+
 const (
 	logSuffix   = ".log"
 	indexSuffix = ".idx"

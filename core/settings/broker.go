@@ -24,6 +24,7 @@ type Broker struct {
 	RetentionCheckInterval time.Duration
 	ProducerExpiry         time.Duration
 	MinFreeBytes           int64
+	ConsumedCacheBytes     int64
 	VerifyBytesPerSecond   int64
 
 	// MetadataVoters is 0 to go by the voters whose addresses the broker was given.
@@ -74,6 +75,7 @@ var brokerSettings = []setting[Broker]{
 	{"group.min.session.timeout.ms", "6000", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.MinSessionMillis })},
 	{"leader.imbalance.check.interval.seconds", "5", period(time.Second, 1, func(b *Broker) *time.Duration { return &b.RebalanceInterval })},
 	{"leader.replication.throttled.rate", "104857600", number(1, math.MaxInt64, func(b *Broker) *int64 { return &b.CatchUpBytesPerSecond })},
+	{"log.consumed.cache.bytes", "134217728", number(-1, math.MaxInt64, func(b *Broker) *int64 { return &b.ConsumedCacheBytes })},
 	{"log.flush.timeout.ms", "30000", millis(100, func(b *Broker) *time.Duration { return &b.FlushTimeout })},
 	{"log.min.free.bytes", "268435456", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.MinFreeBytes })},
 	{"log.retention.check.interval.ms", "300000", millis(1, func(b *Broker) *time.Duration { return &b.RetentionCheckInterval })},

@@ -39,6 +39,9 @@ type Exchange interface {
 	Frame() []byte
 	// ReleaseFrame returns the frame's memory, and its share of the byte budget.
 	ReleaseFrame()
+	// Defer runs work, which must not block, once the other requests that are
+	// ready have been started, or after a few milliseconds. Only TryServe may call it.
+	Defer(work func())
 	// Respond never blocks, and takes over the response. The zero Response
 	// sends nothing.
 	Respond(Response)
