@@ -69,6 +69,16 @@ differential:
 versus-kafka *flags: build
     ./millrace experiment run versus-kafka "$@"
 
+# Measure Millrace against this machine's ceilings, and with more partitions, connections and data (about 15 minutes)
+[positional-arguments]
+machine *flags: build
+    ./millrace experiment run machine "$@"
+
+# Say where the time goes in cells of versus-kafka (needs Linux's perf, and root or perf_event_paranoid=0)
+[positional-arguments]
+profile *flags: build
+    go run ./experiments/profile "$@"
+
 # Measure what each acks costs and loses, on Millrace and on Kafka
 [positional-arguments]
 acks *flags: build

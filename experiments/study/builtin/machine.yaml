@@ -1,0 +1,68 @@
+version: 1
+name: machine
+title: Millrace against the machine
+question: How close does Millrace come to what the machine can do, and what do more partitions, connections and data cost?
+pairing: Millrace at its default, in which every record is flushed on a majority before it is acknowledged.
+notes:
+  - The disk-and-loopback ceiling has a sender and no reader. So `large` runs both without a consumer and with three.
+  - In `partitions` and `connections` the rate is fixed, so the cost is the broker's CPU and memory.
+  - In `stored` nothing is deleted, and the levels are how long the load has run flat out before it is measured.
+
+repeats: 3
+warming: {most: 0}
+
+workload:
+  driver: raw
+  record-size: 100
+  partitions: 6
+  producers: 4
+  consumers: 3
+  acks: all
+  warmup: 1s
+  duration: 3s
+  retain: 2GiB
+  properties:
+    enable.idempotence: false
+    max.in.flight.requests.per.connection: 5
+    batch.size: 1000000
+    linger.ms: 5
+    compression.type: none
+
+targets:
+  millrace: {kind: millrace, title: Millrace}
+
+cells:
+  - id: large
+    title: large batches on one broker
+    workload: {duration: 5s}
+    vary: {consumers: [0, 3]}
+
+  - id: small
+    title: durable small writes, from 100 sync producers
+    workload: {producer: sync, producers: 100, consumers: 1, properties: {linger.ms: 0, partitioner.class: round-robin}}
+    vary: {partitions: [1, 10, 100, 1000]}
+
+  - id: partitions
+    title: a million records a second over more partitions
+    repeats: 2
+    workload: {rate: 1000000, consumers: 1}
+    vary: {partitions: [1, 10, 100, 1000]}
+
+  - id: connections
+    title: 5,000 requests a second over more connections
+    repeats: 2
+    workload: {producer: sync, rate: 5000, properties: {linger.ms: 0}}
+    vary: {producers: [10, 100, 1000]}
+
+  - id: stored
+    title: large batches behind more stored data
+    repeats: 2
+    workload: {retain: 0, duration: 2s}
+    vary: {warmup: [200ms, 2s, 20s]}
+
+  - id: sustained
+    title: a million records a second on three replicas, for ten minutes
+    repeats: 1
+    workload: {replicas: 3, rate: 1000000, consumers: 1, warmup: 5s, duration: 10m, retain: 1GiB}
+
+quick-cells: [large, small-partitions-1, small-partitions-100, sustained]
