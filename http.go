@@ -23,7 +23,7 @@ func (b *Broker) serveHTTP() {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		metrics.Collector{Shared: b.shared, Replicas: b.replicas, Cluster: b.cluster, Clients: b.server},
+		metrics.Collector{Journal: b.journal, Shared: b.shared, Replicas: b.replicas, Cluster: b.cluster, Clients: b.server},
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector(),
 	)
 	routes := http.NewServeMux()

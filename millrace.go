@@ -111,7 +111,7 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("data folder %s cannot be opened: %w", config.DataDir, err)
 	}
 	b.background.Go(b.watchStore)
-	if b.journal, err = journal.Open(files, b.dir.Path, segmentlog.Suffix); err != nil {
+	if b.journal, err = journal.Open(files, b.dir.Path, segmentlog.Suffix, b.settings.JournalMinFlushes, b.logger); err != nil {
 		return fmt.Errorf("data folder %s cannot be opened: %w", config.DataDir, err)
 	}
 	if err := b.join(ctx, config); err != nil {

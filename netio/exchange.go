@@ -48,7 +48,7 @@ func (e *exchange) ReleaseFrame() {
 
 func (e *exchange) Defer(work func()) {
 	if turn := e.connection.reader.turn; turn != nil {
-		turn.add(work)
+		turn.add(e.connection, work)
 	} else {
 		work()
 	}

@@ -18,8 +18,8 @@ import (
 const (
 	testFrameLimit = 200_000
 	// Request types: answered at once, answered later from another goroutine,
-	// and not pipelined. Any other is refused.
-	atOnce, later, inTurn = 0, 1, 2
+	// at the end of the loop's turn, and not pipelined. Any other is refused.
+	atOnce, later, deferred, inTurn = 0, 1, 2, 3
 )
 
 // echo answers each frame with itself. It answers nothing to one that must take
@@ -42,13 +42,20 @@ func (echo) Admit(key int16) wire.Admission {
 }
 
 func (h echo) TryServe(e wire.Exchange) bool {
-	if e.Frame()[1] == later {
+	switch e.Frame()[1] {
+	case deferred:
+		h.owedTo(e).Add(1)
+		e.Defer(func() {
+			h.owedTo(e).Add(-1)
+			h.Serve(e)
+		})
+	case later:
 		h.owedTo(e).Add(1)
 		go func() {
 			h.owedTo(e).Add(-1)
 			h.Serve(e)
 		}()
-	} else {
+	default:
 		h.Serve(e)
 	}
 	return true
@@ -117,12 +124,32 @@ func TestResponsesKeepTheirOrderHoweverTheStreamIsCut(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			var stream []byte
 			for i := range 600 {
-				stream = appendFrame(stream, rng.IntN(3), leastFrame+rng.IntN(1<<rng.IntN(18)), byte(i))
+				stream = appendFrame(stream, rng.IntN(inTurn+1), leastFrame+rng.IntN(1<<rng.IntN(18)), byte(i))
 			}
 			if answer := exchangeStream(t, address, stream, func() int { return 1 + rng.IntN(1<<rng.IntN(20)) }); !bytes.Equal(answer, stream) {
 				t.Errorf("seed %d: %d bytes came back, which are not the %d sent", seed, len(answer), len(stream))
 			}
 		})
+	}
+}
+
+// BenchmarkEcho is the network layer's share of a request, with 64 in flight.
+func BenchmarkEcho(b *testing.B) {
+	conn, err := net.Dial("tcp", startEcho(b))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	stream := bytes.Repeat(appendFrame(nil, atOnce, 200, 1), 64)
+	b.SetBytes(int64(len(stream)))
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err = conn.Write(stream); err == nil {
+			_, err = io.ReadFull(conn, stream)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package netio
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/panjf2000/gnet/v2"
@@ -10,7 +11,7 @@ import (
 const (
 	// maxDeferral is how long a loop that always finds more to read puts work off.
 	maxDeferral = 5 * time.Millisecond
-	// After a turn of crowd requests, the next lasts that long even if the loop
+	// After a turn with crowd clients, one that follows at once lasts that long even if the loop
 	// runs dry, since more are surely coming. Fewer clients never wait for a timer.
 	crowd = 4
 )
@@ -23,15 +24,20 @@ type turn struct {
 	since    time.Time
 	// queued is set while the loop has Run among its tasks, which follow its next poll.
 	queued bool
-	// crowded is set if the last turn had crowd requests.
-	crowded bool
+	// clients lists up to crowd of those that have deferred work. crowded is when
+	// the last turn ended, if it had that many.
+	clients []*connection
+	crowded time.Time
 }
 
-func (t *turn) add(work func()) {
+func (t *turn) add(c *connection, work func()) {
 	if len(t.deferred) == 0 {
 		t.since = time.Now()
 	}
 	t.deferred = append(t.deferred, work)
+	if len(t.clients) < crowd && !slices.Contains(t.clients, c) {
+		t.clients = append(t.clients, c)
+	}
 	if !t.queued {
 		if t.queued = t.loop.Execute(context.Background(), t) == nil; !t.queued {
 			t.finish()
@@ -41,13 +47,21 @@ func (t *turn) add(work func()) {
 
 // Run implements gnet.Runnable.
 func (t *turn) Run(context.Context) error {
-	if wait := maxDeferral - time.Since(t.since); t.crowded && len(t.deferred) > 0 && wait > 0 {
+	if wait := t.lasts() - time.Since(t.since); len(t.deferred) > 0 && wait > 0 {
 		time.AfterFunc(wait, func() { _ = t.loop.Execute(context.Background(), t) }) // A loop stops only once its requests have ended.
 		return nil
 	}
 	t.queued = false
 	t.finish()
 	return nil
+}
+
+// lasts is the least time that the turn takes.
+func (t *turn) lasts() time.Duration {
+	if t.since.Sub(t.crowded) < maxDeferral {
+		return maxDeferral
+	}
+	return 0
 }
 
 func (t *turn) finishIfOverdue() {
@@ -57,9 +71,13 @@ func (t *turn) finishIfOverdue() {
 }
 
 func (t *turn) finish() {
-	if len(t.deferred) > 0 {
-		t.crowded = len(t.deferred) >= crowd
+	if len(t.clients) == crowd {
+		t.crowded = time.Now()
+	} else if len(t.clients) > 0 {
+		t.crowded = time.Time{}
 	}
+	clear(t.clients)
+	t.clients = t.clients[:0]
 	for _, work := range t.deferred {
 		work()
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/core/disk"
+	"github.com/millrace/millrace/core/disk/simdisk"
 )
 
 func TestFetchEncoderWritesWhatKmsgWrites(t *testing.T) {
@@ -16,13 +17,19 @@ func TestFetchEncoderWritesWhatKmsgWrites(t *testing.T) {
 	for i := range file {
 		file[i] = byte(rng.Uint32())
 	}
+	d := simdisk.New()
+	created, err := d.Create("/log")
+	if err != nil || created.WriteVectorAt([][]byte{file}, 0) != nil {
+		t.Fatal("the file cannot be made")
+	}
+	shared := disk.Share(created)
 	for round := range 400 {
 		response := &kmsg.FetchResponse{Version: r.oldest + int16(round)%(r.newest-r.oldest+1), ErrorCode: int16(rng.IntN(3)), SessionID: rng.Int32()}
 		var records [][]disk.Range
 		for range rng.IntN(3) {
 			topic, ranges := kmsg.FetchResponseTopic{Topic: "topic", TopicID: [16]byte{byte(round)}}, []disk.Range{}
 			for range rng.IntN(4) {
-				p, stored := kmsg.NewFetchResponseTopicPartition(), disk.Range{Position: rng.Int64N(100), Length: rng.Int64N(1 << rng.IntN(17))}
+				p, stored := kmsg.NewFetchResponseTopicPartition(), disk.Range{File: shared.Hold(), Position: rng.Int64N(100), Length: rng.Int64N(1 << rng.IntN(17))}
 				p.Partition, p.HighWatermark, p.LastStableOffset, p.LogStartOffset = rng.Int32(), rng.Int64(), rng.Int64(), rng.Int64()
 				p.RecordBatches = file[stored.Position:][:stored.Length]
 				switch rng.IntN(5) {
@@ -40,6 +47,9 @@ func TestFetchEncoderWritesWhatKmsgWrites(t *testing.T) {
 		}
 		head := header{correlation: rng.Int32()}
 		encoded := encodeFetch(head, response, records)
+		if len(encoded.Bytes) > maxCopiedResponse+4096 {
+			t.Fatalf("round %d: the response holds %d bytes", round, len(encoded.Bytes))
+		}
 		var sent []byte
 		done := 0
 		for _, splice := range encoded.Splices {

@@ -28,7 +28,7 @@ type fetchEncoder struct {
 // encodeFetch takes over records, which has a range for each partition of each topic.
 func encodeFetch(head header, response *kmsg.FetchResponse, records [][]disk.Range) wire.Response {
 	e := fetchEncoder{version: response.Version, flexible: response.IsFlexible()}
-	e.Bytes = kbin.AppendInt32(head.begin(e.flexible, usualResponseSize), response.ThrottleMillis)
+	e.Bytes = kbin.AppendInt32(head.begin(e.flexible, fetchSize(records)), response.ThrottleMillis)
 	if e.version >= 7 {
 		e.Bytes = kbin.AppendInt32(kbin.AppendInt16(e.Bytes, response.ErrorCode), response.SessionID)
 	}
@@ -51,6 +51,20 @@ func encodeFetch(head header, response *kmsg.FetchResponse, records [][]disk.Ran
 	e.tags(encodeBrokers(response.Brokers))
 	binary.BigEndian.PutUint32(e.Bytes, uint32(int64(len(e.Bytes)-4)+e.spliced))
 	return e.Response
+}
+
+// fetchSize guesses the bytes of a response, without those that stay in files.
+func fetchSize(records [][]disk.Range) int {
+	const partitionSize = 48
+	size, copied := usualResponseSize, 0
+	for _, topic := range records {
+		for _, r := range topic {
+			if size += partitionSize; r.Length <= maxCopiedRecords {
+				copied += int(r.Length)
+			}
+		}
+	}
+	return size + min(copied, maxCopiedResponse)
 }
 
 func (e *fetchEncoder) partition(p *kmsg.FetchResponseTopicPartition, records disk.Range) {
@@ -91,7 +105,7 @@ func (e *fetchEncoder) copy(records disk.Range) bool {
 	if size > maxCopiedRecords || start+size > maxCopiedResponse {
 		return false
 	}
-	bytes := slices.Grow(e.Bytes, size+usualResponseSize)[:start+size]
+	bytes := slices.Grow(e.Bytes, size)[:start+size]
 	if records.CopyTo(bytes[start:]) != nil {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/millrace/millrace/core/cluster"
+	"github.com/millrace/millrace/core/disk/journal"
 	"github.com/millrace/millrace/core/partition"
 	"github.com/millrace/millrace/core/replicas"
 )
@@ -21,6 +22,7 @@ type Clients interface {
 
 // Collector implements prometheus.Collector.
 type Collector struct {
+	Journal  *journal.FS
 	Shared   *partition.Shared
 	Replicas *replicas.Manager
 	Cluster  *cluster.Cluster
@@ -61,6 +63,7 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 	}
 	const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
 	send(counter, "flushes_total", "Flushes of partition logs.", c.Shared.Flushes.Load())
+	send(counter, "journalled_flushes_total", "Flushes of partition logs that went through the shared journal.", c.Journal.Copied())
 	send(counter, "appended_batches_total", "Batches written, as leader or follower.", c.Shared.Batches.Load())
 	send(counter, "appended_records_total", "Records written, as leader or follower.", c.Shared.Records.Load())
 	send(counter, "appended_bytes_total", "Bytes of batches written, as leader or follower.", c.Shared.Bytes.Load())

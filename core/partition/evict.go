@@ -24,7 +24,7 @@ type evictor struct {
 //
 // A follower serves no reads, and keeps only that flush, so that it has the end
 // of its log at hand if it comes to lead. A leader lets go only of large batches that
-// all of its readers have passed, and of nothing while no consumer reads.
+// all of its readers have passed, and of nothing that was written while no consumer read.
 func (p *Partition) evictFlushed(after segmentlog.Count, bytes int64) {
 	e := &p.flusher.evictor
 	p.mu.Lock()
@@ -40,13 +40,11 @@ func (p *Partition) evictFlushed(after segmentlog.Count, bytes int64) {
 		return
 	}
 	flushed, _ := p.log.Flushed()
-	if !isBulk(bytes, flushed.Batches-after) {
+	if read, reading := p.readers.slowest(time.Now()); !reading || !isBulk(bytes, flushed.Batches-after) {
 		e.from = flushed.Batches
-	} else if read, reading := p.readers.slowest(time.Now()); reading {
-		if passed := min(read, flushed.Batches, status.Copied); passed > e.from {
-			p.shared.consumed.add(stretch{p.log, e.from, passed})
-			e.from = passed
-		}
+	} else if passed := min(read, flushed.Batches, status.Copied); passed > e.from {
+		p.shared.consumed.add(stretch{p.log, e.from, passed})
+		e.from = passed
 	}
 }
 
@@ -71,8 +69,13 @@ func (s stretch) each(visit func(segmentlog.Run)) {
 
 func (s stretch) evict() { s.each(func(run segmentlog.Run) { run.Evict() }) }
 
-// maxConsumed bounds the stretches that a broker keeps track of.
-const maxConsumed = 1 << 14
+const (
+	// maxConsumed bounds the stretches that a broker keeps track of.
+	maxConsumed = 1 << 14
+	// A stretch of over maxStretchBytes is left to the kernel. It comes of a consumer
+	// that skipped or gave up, and the next flush would wait for its eviction.
+	maxStretchBytes = 256 << 20
+)
 
 // consumedCache is what a broker's consumers have read lately. It stays in the
 // page cache, for a consumer that restarts or comes late, until newer takes its place.
@@ -96,6 +99,9 @@ func (c *consumedCache) add(s stretch) {
 	}
 	newest := keptStretch{stretch: s}
 	s.each(func(run segmentlog.Run) { newest.bytes += run.Length })
+	if newest.bytes > maxStretchBytes {
+		return
+	}
 	for _, old := range c.replace(newest) {
 		old.evict()
 	}

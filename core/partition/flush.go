@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/millrace/millrace/core/disk/journal"
 	"github.com/millrace/millrace/core/segmentlog"
 )
 
@@ -25,7 +26,7 @@ func isBulk(bytes int64, batches segmentlog.Count) bool { return bytes >= int64(
 // the next.
 type flusher struct {
 	running, wanted, stopped bool
-	// since is when the flush in progress began.
+	// since is when the flush in progress began to wait for its turn.
 	since time.Time
 	timer *time.Timer
 
@@ -86,10 +87,21 @@ func (p *Partition) startFlush() {
 func (p *Partition) flushWhileWanted() {
 	for again := true; again; {
 		p.mu.Lock()
-		p.flusher.since, p.flusher.wanted = time.Now(), false
+		p.flusher.since = time.Now()
+		p.mu.Unlock()
+		_, waiting := p.log.Flushed()
+		large := waiting > journal.MaxCopied
+		if large {
+			p.shared.flushSlots <- struct{}{}
+		}
+		p.mu.Lock()
+		p.flusher.wanted = false
 		p.mu.Unlock()
 		before, unflushed := p.log.Flushed()
 		err := p.log.Flush()
+		if large {
+			<-p.shared.flushSlots
+		}
 
 		if err == nil {
 			if unflushed > 0 {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/disk"
+	"github.com/millrace/millrace/core/disk/journal"
 	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
 	"github.com/millrace/millrace/core/settings"
@@ -51,13 +52,16 @@ type Shared struct {
 	Flushes, Batches, Records, Bytes atomic.Int64
 
 	producerExpiry time.Duration
-	consumed       consumedCache
+	// flushSlots makes large flushes wait before they begin, and not in the journal,
+	// so that they cover what is written meanwhile.
+	flushSlots chan struct{}
+	consumed   consumedCache
 }
 
 // NewShared returns the shared state for a broker's partitions. Of what their
 // consumers have read, consumedBytes stay in the page cache, or all if that is negative.
 func NewShared(files disk.FS, producerExpiry time.Duration, consumedBytes int64) *Shared {
-	return &Shared{Files: files, producerExpiry: producerExpiry, consumed: consumedCache{limit: consumedBytes}}
+	return &Shared{Files: files, producerExpiry: producerExpiry, flushSlots: make(chan struct{}, journal.MaxFlushes), consumed: consumedCache{limit: consumedBytes}}
 }
 
 // Config names a partition's replica.

@@ -23,6 +23,7 @@ type Broker struct {
 
 	RetentionCheckInterval time.Duration
 	ProducerExpiry         time.Duration
+	JournalMinFlushes      int
 	MinFreeBytes           int64
 	ConsumedCacheBytes     int64
 	VerifyBytesPerSecond   int64
@@ -77,6 +78,7 @@ var brokerSettings = []setting[Broker]{
 	{"leader.replication.throttled.rate", "104857600", number(1, math.MaxInt64, func(b *Broker) *int64 { return &b.CatchUpBytesPerSecond })},
 	{"log.consumed.cache.bytes", "134217728", number(-1, math.MaxInt64, func(b *Broker) *int64 { return &b.ConsumedCacheBytes })},
 	{"log.flush.timeout.ms", "30000", millis(100, func(b *Broker) *time.Duration { return &b.FlushTimeout })},
+	{"log.journal.min.flushes", "8", number(0, math.MaxInt32, func(b *Broker) *int { return &b.JournalMinFlushes })},
 	{"log.min.free.bytes", "268435456", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.MinFreeBytes })},
 	{"log.retention.check.interval.ms", "300000", millis(1, func(b *Broker) *time.Duration { return &b.RetentionCheckInterval })},
 	{"log.verify.bytes.per.second", "16777216", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.VerifyBytesPerSecond })},

@@ -28,6 +28,8 @@ type scenario struct {
 	stopFirst bool
 
 	writeCaching, retention bool
+	// journalled sends every small flush through the shared journal.
+	journalled bool
 	// always is a hook for every life.
 	always simdisk.Hook
 }
@@ -83,6 +85,9 @@ func (h *history) setUp() {
 	if h.ledger.trimmed = h.retention; h.retention {
 		h.settings = map[string]string{"log.retention.check.interval.ms": "5"}
 		maps.Copy(own, map[string]string{"segment.bytes": "2048", "retention.bytes": "8000"})
+	}
+	if h.journalled {
+		h.settings = map[string]string{"log.journal.min.flushes": "1", "log.retention.check.interval.ms": "5"}
 	}
 	h.disk.SetHook(h.always)
 	h.start()

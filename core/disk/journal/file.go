@@ -18,7 +18,9 @@ type file struct {
 
 	// flushing is held through a flush, and through a change that is no append.
 	flushing sync.Mutex
-	mu       sync.Mutex
+	// syncing is held from the start of the file's own flush until its outcome is noted.
+	syncing sync.Mutex
+	mu      sync.Mutex
 	// end follows the last write, or is -1. If appending is set, all before durable
 	// survives a power loss, and all from there to end was appended.
 	durable, end int64
@@ -108,8 +110,10 @@ func (f *file) Flush() error {
 	f.mu.Unlock()
 
 	var err error
-	if !crowded || !appending || to <= from || to-from > maxCopied || !j.copy(f, from, to) {
+	if !crowded || !appending || to <= from || to-from > MaxCopied || !j.copy(f, from, to) {
+		f.syncing.Lock()
 		err = j.flushItself(f.path, f.File)
+		f.syncing.Unlock()
 		// Only writes at the end of the file are appends.
 		if err == nil && !appending && to >= 0 {
 			size, failure := f.Size()

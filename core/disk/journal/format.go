@@ -4,21 +4,25 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 )
 
 // A volume is rounds, big-endian, each padded with zeros to whole blocks so that
 // a torn write spoils no earlier one. It is part of the data format.
 //
-//	round: CRC-32 of the rest 4 | length of the copies 4 | copies
+//	round: CRC-32 of the rest 4 | length of the rest 4 | copies | 0xff
 //	copy:  position 8 | length of the content 4 | length of the name 2 | name | content
 //
+// A copy at position -1 has no content, and makes the earlier ones of its name void.
 // The CRC starts from a random salt in the volume's name, so that no content can
 // pass for a round.
 const (
-	blockSize   = 4096
-	roundHeader = 8
-	copyHeader  = 14
-	maxName     = 1024
+	blockSize    = 4096
+	roundHeader  = 8
+	copyHeader   = 14
+	maxName      = 1024
+	roundEnd     = 0xff
+	voidPosition = -1
 
 	volumePattern = "%016x-%08x.journal"
 )
@@ -49,6 +53,7 @@ func padded(size int) int { return (size + blockSize - 1) / blockSize * blockSiz
 
 // sealRound fills in the header that a round has left room for, and pads it.
 func sealRound(round []byte, salt uint32) []byte {
+	round = append(round, roundEnd)
 	binary.BigEndian.PutUint32(round[4:], uint32(len(round)-roundHeader))
 	binary.BigEndian.PutUint32(round, crc32.Update(salt, crc32.IEEETable, round[4:]))
 	return append(round, make([]byte, padded(len(round))-len(round))...)
@@ -64,7 +69,7 @@ func readRound(bytes []byte, salt uint32) (copies []copied, size int) {
 	if end == roundHeader || end > len(bytes) || crc32.Update(salt, crc32.IEEETable, bytes[4:end]) != binary.BigEndian.Uint32(bytes) {
 		return nil, 0
 	}
-	for rest := bytes[roundHeader:end]; len(rest) > 0; {
+	for rest := bytes[roundHeader : end-1]; len(rest) > 0; {
 		if len(rest) < copyHeader {
 			return nil, 0
 		}
@@ -77,4 +82,31 @@ func readRound(bytes []byte, salt uint32) (copies []copied, size int) {
 		rest = rest[whole:]
 	}
 	return copies, padded(end)
+}
+
+// couldBeTorn tells whether a bad round at the start of bytes can be the work of a
+// crash, which leaves a file that ends too soon, or a tail or sectors of zeros.
+func couldBeTorn(bytes []byte, salt uint32) bool {
+	const sectorSize = 512
+	if len(bytes) < roundHeader {
+		return true
+	}
+	length := binary.BigEndian.Uint32(bytes[4:])
+	mended := slices.Clone(bytes)
+	for bit := range 32 {
+		binary.BigEndian.PutUint32(mended[4:], length^1<<bit)
+		if _, size := readRound(mended, salt); size > 0 {
+			return false
+		}
+	}
+	end := roundHeader + int(length)
+	if end > len(bytes) || bytes[end-1] == 0 {
+		return true
+	}
+	for sector := range slices.Chunk(bytes[:end], sectorSize) {
+		if slices.Max(sector) == 0 {
+			return true
+		}
+	}
+	return false
 }

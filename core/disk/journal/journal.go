@@ -5,16 +5,16 @@
 // and flushes only that. Every few seconds the files themselves are flushed and
 // the journal is deleted. After a crash, Open writes what it holds back.
 //
-// A copy must never land on other bytes than those it was taken from. So the
-// journal is emptied before a file that it names is cut, overwritten or replaced.
+// A copy must never land on other bytes than those it was taken from. So before a
+// file is cut, overwritten or replaced, it is flushed and its copies are made void.
 //
 // It is internal to Millrace and not offered as API.
 package journal
 
 import (
 	"errors"
+	"log/slog"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,13 +24,13 @@ import (
 )
 
 const (
-	// maxFlushes bounds the files being flushed at once. Each takes a thread, and
+	// MaxFlushes bounds the files being flushed at once. Each takes a thread, and
 	// a file system merges those that overlap.
-	maxFlushes = 16
-	// The journal is used for crowdedTime after crowd flushes were under way at once.
-	crowd, crowdedTime = 8, 100 * time.Millisecond
-	// maxCopied is the most that one flush copies. More is not worth writing twice.
-	maxCopied = 64 << 10
+	MaxFlushes = 16
+	// The journal is used for crowdedTime after a crowd of flushes were under way at once.
+	crowdedTime = 100 * time.Millisecond
+	// MaxCopied is the most that one flush copies. More is not worth writing twice.
+	MaxCopied = 64 << 10
 )
 
 // FS is safe for concurrent use. Every change to the files that it journals must
@@ -39,7 +39,9 @@ type FS struct {
 	disk.FS
 	// Files whose names end in suffix may be journalled. They lie under dir, as the journal does.
 	dir, suffix string
+	crowd       int64
 	slots       chan struct{}
+	logger      *slog.Logger
 	opened      time.Time
 	// flushing counts the calls of Flush in progress, and crowdedUntil is a time since opened.
 	flushing, crowdedUntil atomic.Int64
@@ -56,13 +58,16 @@ type FS struct {
 	// failed has the paths in volumes whose own flush has failed, so that the
 	// journal may hold their only copy.
 	failed map[string]error
+	// spare is the memory of an earlier round.
+	spare  []byte
 	closed bool
 }
 
-// Open restores what a crash left in the journal in dir, which is absolute.
-func Open(files disk.FS, dir, suffix string) (*FS, error) {
+// Open restores what a crash left in the journal in dir, which is absolute. The
+// journal is then used while crowd flushes overlap, or never if that is 0.
+func Open(files disk.FS, dir, suffix string, crowd int, logger *slog.Logger) (*FS, error) {
 	j := &FS{
-		FS: files, dir: dir, suffix: suffix, slots: make(chan struct{}, maxFlushes), opened: time.Now(),
+		FS: files, dir: dir, suffix: suffix, crowd: int64(crowd), logger: logger, slots: make(chan struct{}, MaxFlushes), opened: time.Now(),
 		handles: map[string][]*file{}, failed: map[string]error{},
 	}
 	if err := j.replay(); err != nil {
@@ -157,36 +162,43 @@ func (j *FS) release(path string, tree bool) error {
 	return j.forget(path, tree)
 }
 
-// forget returns once no volume has a copy from a path, or from a tree.
+// forget returns once no copy from a path, or from a tree, can be written back.
+// It touches no other file, unless the journal itself cannot be written.
 func (j *FS) forget(path string, tree bool) error {
 	j.mu.Lock()
-	named := j.names(path, tree)
+	paths := j.named(path, tree)
 	j.mu.Unlock()
-	if named {
-		return j.retire()
+	if len(paths) == 0 {
+		return nil
 	}
-	return nil
+	if err := j.flushAll(paths); err != nil || j.void(paths) {
+		return err
+	}
+	return j.retire()
 }
 
-// names needs mu.
-func (j *FS) names(path string, tree bool) bool {
-	return slices.ContainsFunc(j.volumes, func(v *volume) bool {
-		if v.paths[path] || !tree {
-			return v.paths[path]
+// named returns the paths in the volumes that are a path, or lie in a tree. It needs mu.
+func (j *FS) named(path string, tree bool) (paths []string) {
+	for _, v := range j.volumes {
+		if !tree {
+			if v.paths[path] {
+				return []string{path}
+			}
+			continue
 		}
 		for named := range v.paths {
 			if within(named, path) {
-				return true
+				paths = append(paths, named)
 			}
 		}
-		return false
-	})
+	}
+	return paths
 }
 
 // crowded counts a flush as begun, and tells whether it has company.
 func (j *FS) crowded() bool {
 	now := time.Since(j.opened)
-	if j.flushing.Add(1) >= crowd {
+	if j.flushing.Add(1) >= j.crowd && j.crowd > 0 {
 		j.crowdedUntil.Store(int64(now + crowdedTime))
 	}
 	return int64(now) < j.crowdedUntil.Load()
@@ -200,7 +212,7 @@ func (j *FS) flushItself(path string, opened disk.File) error {
 	<-j.slots
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if err != nil && j.names(path, false) {
+	if err != nil && len(j.named(path, false)) > 0 {
 		j.failed[path] = err
 	}
 	if err == nil {

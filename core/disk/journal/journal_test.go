@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -17,6 +17,10 @@ import (
 	"github.com/millrace/millrace/core/disk"
 	"github.com/millrace/millrace/core/disk/simdisk"
 )
+
+const crowd = 8
+
+var quiet = slog.New(slog.DiscardHandler)
 
 func must[T any](value T, err error) T {
 	check(err)
@@ -33,8 +37,7 @@ func check(err error) {
 func crowdedJournal(t *testing.T, d *simdisk.Disk) *FS {
 	t.Helper()
 	check(disk.MkdirDurable(d, "/data/p"))
-	j := must(Open(d, "/data", ".log"))
-	j.crowdedUntil.Store(math.MaxInt64)
+	j := must(Open(d, "/data", ".log", 1, quiet))
 	t.Cleanup(func() { _ = j.Close() })
 	return j
 }
@@ -92,6 +95,8 @@ func (m *modelled) step(j *FS, random *rand.Rand) error {
 			m.file, err = j.Open(m.path)
 		}
 		return err
+	case 5:
+		return j.retire()
 	case 4:
 		m.flushed = min(m.flushed, keep)
 		content = content[:copy(m.content[keep:], content)]
@@ -115,7 +120,7 @@ func lostAfterPowerLoss(t *testing.T, seed uint64, also simdisk.Hook) (lost stri
 	for files[random.IntN(len(files))].step(j, random) == nil && !d.Detached() {
 	}
 	after := <-survivor
-	check(must(Open(after, "/data", ".log")).Close())
+	check(must(Open(after, "/data", ".log", crowd, quiet)).Close())
 	after = after.PowerLoss(random)
 	for _, m := range files {
 		if found, _ := disk.ReadFile(after, m.path); !bytes.HasPrefix(found, m.content[:m.flushed]) {
@@ -164,7 +169,7 @@ func volumesOn(d *simdisk.Disk) []string {
 func TestFlushesInACrowdShareOneAndALoneFlushIsNotCopied(t *testing.T) {
 	d := simdisk.New()
 	j := crowdedJournal(t, d)
-	j.crowdedUntil.Store(0)
+	j.crowd = crowd
 	var files []*modelled
 	for i := range 40 {
 		files = append(files, journalled(j, fmt.Sprint(i, ".log")))
@@ -199,13 +204,19 @@ func TestFlushesInACrowdShareOneAndALoneFlushIsNotCopied(t *testing.T) {
 	}
 }
 
-func TestDamageBeforeTheLastRoundIsReported(t *testing.T) {
+func TestAFlippedBitInAnyRoundIsReported(t *testing.T) {
 	d := simdisk.New()
 	journalled(crowdedJournal(t, d), "0.log")
 	after := d.Kill()
-	check(after.FlipBit("/data/"+volumesOn(after)[0], blockSize+roundHeader, 0))
-	if _, err := Open(after, "/data", ".log"); !errors.Is(err, ErrDamaged) || len(volumesOn(after)) != 1 {
-		t.Errorf("Open gave %v, and left %v", err, volumesOn(after))
+	path := "/data/" + volumesOn(after)[0]
+	for round, word := range []string{"two", "three", "four"} {
+		for bit := range 8 * (roundHeader + copyHeader + len("p/0.log"+word) + 1) {
+			check(after.FlipBit(path, int64(round*blockSize+bit/8), uint(bit%8)))
+			if _, err := Open(after, "/data", ".log", crowd, quiet); !errors.Is(err, ErrDamaged) || len(volumesOn(after)) != 1 {
+				t.Fatalf("with bit %d of round %d flipped, Open gave %v, and left %v", bit, round, err, volumesOn(after))
+			}
+			check(after.FlipBit(path, int64(round*blockSize+bit/8), uint(bit%8)))
+		}
 	}
 }
 
@@ -233,12 +244,13 @@ func TestTheJournalOutlastsAFileWhoseFlushFailed(t *testing.T) {
 		if err := bad.file.Flush(); !errors.Is(err, syscall.EIO) {
 			t.Errorf("the file's owner is told %v", err)
 		}
-		check(good.append([]byte("five")))
+		good.content = good.content[:len("one")]
+		check(errors.Join(good.file.Truncate(int64(len(good.content))), good.append([]byte("five"))))
 		if removed {
 			check(errors.Join(j.Remove(bad.path), j.retire()))
 		}
 		after := d.PowerLoss(nil)
-		must(Open(after, "/data", ".log"))
+		must(Open(after, "/data", ".log", crowd, quiet))
 		found, err := disk.ReadFile(after, bad.path)
 		if removed != errors.Is(err, fs.ErrNotExist) || !removed && !bytes.Equal(found, bad.content) {
 			t.Errorf("removed %v: the file has %q, %v", removed, found, err)
@@ -257,7 +269,7 @@ func TestAFileThatWasRemovedLeavesNoCopyInItsSuccessor(t *testing.T) {
 	successor := &modelled{path: old.path}
 	check(errors.Join(successor.create(j), successor.append(bytes.Repeat([]byte("new"), 20)), old.append([]byte("late"))))
 	after := d.PowerLoss(nil)
-	must(Open(after, "/data", ".log"))
+	must(Open(after, "/data", ".log", crowd, quiet))
 	if found := must(disk.ReadFile(after, old.path)); !bytes.Equal(found, successor.content) {
 		t.Errorf("the new file has %q", found)
 	}
@@ -268,7 +280,7 @@ func BenchmarkFlush(b *testing.B) {
 	for _, suffix := range []string{".log", ".other"} {
 		b.Run(map[string]string{".log": "journalled", ".other": "direct"}[suffix], func(b *testing.B) {
 			dir := b.TempDir()
-			j := must(Open(disk.OS{}, dir, ".log"))
+			j := must(Open(disk.OS{}, dir, ".log", crowd, quiet))
 			defer func() { check(j.Close()) }()
 			files := make([]modelled, 100)
 			for i := range files {

@@ -14,45 +14,22 @@ import (
 // ErrDamaged reports a journal that has lost a round that it had flushed.
 var ErrDamaged = errors.New("the journal is damaged")
 
-// replay writes the copies in each volume back, and retires it. A crash during
+// replay writes the copies in the volumes back, and retires those. A crash during
 // it leaves the same work to do again.
 func (j *FS) replay() error {
 	names, err := j.List(j.dir)
 	if err != nil {
 		return err
 	}
+	var volumes []string
+	byPath := map[string][]copied{}
 	for _, name := range names {
 		if salt, isVolume := parseVolumeName(name); isVolume {
-			if err := j.replayVolume(filepath.Join(j.dir, name), salt); err != nil {
+			volumes = append(volumes, filepath.Join(j.dir, name))
+			if err := j.readVolume(volumes[len(volumes)-1], salt, byPath); err != nil {
 				return err
 			}
 		}
-	}
-	return nil
-}
-
-func (j *FS) replayVolume(path string, salt uint32) error {
-	bytes, err := disk.ReadFile(j.FS, path)
-	if err != nil {
-		return err
-	}
-	byPath, torn := map[string][]copied{}, -1
-	for at := 0; at < len(bytes); {
-		copies, size := readRound(bytes[at:], salt)
-		switch {
-		case size == 0 && torn < 0:
-			torn = at
-		// Each round was flushed before the next was written, so only the last can be torn.
-		case size > 0 && torn >= 0:
-			return fmt.Errorf("%w: %s at byte %d", ErrDamaged, path, torn)
-		}
-		for _, c := range copies {
-			if !filepath.IsLocal(c.name) || c.position < 0 {
-				return fmt.Errorf("%w: %s names %q", ErrDamaged, path, c.name)
-			}
-			byPath[filepath.Join(j.dir, c.name)] = append(byPath[filepath.Join(j.dir, c.name)], c)
-		}
-		at += max(size, blockSize)
 	}
 	for target, copies := range byPath {
 		if err := j.restore(target, copies); err != nil {
@@ -62,7 +39,43 @@ func (j *FS) replayVolume(path string, salt uint32) error {
 	if err := j.flushAll(slices.Collect(maps.Keys(byPath))); err != nil {
 		return err
 	}
-	return j.removeVolume(path)
+	for _, path := range volumes {
+		if err := j.removeVolume(path); err != nil {
+			return err
+		}
+	}
+	// A process that was killed may have removed a volume, and not made that durable.
+	return j.SyncDir(j.dir)
+}
+
+func (j *FS) readVolume(path string, salt uint32, byPath map[string][]copied) error {
+	bytes, err := disk.ReadFile(j.FS, path)
+	if err != nil {
+		return err
+	}
+	for at, torn := 0, -1; at < len(bytes); {
+		copies, size := readRound(bytes[at:], salt)
+		first := size == 0 && torn < 0
+		if first {
+			torn = at
+		}
+		// Each round was flushed before the next was written, so only the last can be torn.
+		if size > 0 && torn >= 0 || first && !couldBeTorn(bytes[at:], salt) {
+			return fmt.Errorf("%w: %s at byte %d", ErrDamaged, path, torn)
+		}
+		for _, c := range copies {
+			switch target := filepath.Join(j.dir, c.name); {
+			case !filepath.IsLocal(c.name) || c.position < voidPosition:
+				return fmt.Errorf("%w: %s names %q", ErrDamaged, path, c.name)
+			case c.position == voidPosition:
+				delete(byPath, target)
+			default:
+				byPath[target] = append(byPath[target], c)
+			}
+		}
+		at += max(size, blockSize)
+	}
+	return nil
 }
 
 // restore passes over a file that is gone. It stops at a copy that lies past the

@@ -19,10 +19,14 @@ import (
 const (
 	// A volume is retired at maxVolumeBytes, or volumeTime after its first copy.
 	maxVolumeBytes, volumeTime = 32 << 20, 5 * time.Second
+	// retryTime follows a failure to retire one.
+	retryTime = 30 * time.Second
+	// maxSpare bounds the memory that is kept from one round for the next.
+	maxSpare = 1 << 20
 	// With maxVolumes that cannot be retired yet, files flush themselves.
 	maxVolumes = 2
 	// retireFlushes of the slots, at most, go to retiring.
-	retireFlushes = maxFlushes / 4
+	retireFlushes = MaxFlushes / 4
 )
 
 // volume is one journal file.
@@ -57,43 +61,74 @@ func (j *FS) copy(f *file, from, to int64) bool {
 	if n, _ := f.ReadAt(content.Bytes, from); n < len(content.Bytes) {
 		return false
 	}
-	v, r, first := j.join(f, from, content.Bytes)
-	if r == nil {
+	j.mu.Lock()
+	full := len(j.volumes) >= maxVolumes && j.volumes[len(j.volumes)-1].sealed
+	if j.closed || full || len(j.failed) > 0 || !slices.Contains(j.handles[f.path], f) {
+		j.mu.Unlock()
 		return false
 	}
-	if first {
-		j.commit(v)
-	}
-	if <-r.done; r.err == nil {
+	j.current().paths[f.path] = true
+	stored := j.unlockAndStore(copied{f.name, from, content.Bytes})
+	if stored {
 		j.copied.Add(1)
 	}
-	return r.err == nil
+	return stored
 }
 
-// join adds a copy to the next round, which the first to join must commit.
-func (j *FS) join(f *file, position int64, content []byte) (v *volume, r *round, first bool) {
+// void records, if it can, that all copies so far from these paths are to be passed over.
+func (j *FS) void(paths []string) bool {
+	voids := make([]copied, len(paths))
+	for i, path := range paths {
+		voids[i] = copied{name: path[len(j.dir)+1:], position: voidPosition}
+	}
+	if j.mu.Lock(); j.closed {
+		j.mu.Unlock()
+		return false
+	}
+	if !j.unlockAndStore(voids...) {
+		return false
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.closed || len(j.failed) > 0 || !slices.Contains(j.handles[f.path], f) {
-		return nil, nil, false
-	}
-	if n := len(j.volumes); n == 0 || j.volumes[n-1].sealed {
-		if n >= maxVolumes {
-			return nil, nil, false
+	for _, v := range j.volumes {
+		for _, path := range paths {
+			delete(v.paths, path)
 		}
-		j.startVolume()
 	}
-	v = j.volumes[len(j.volumes)-1]
-	if first = v.next == nil; first {
-		v.next, v.bytes = &round{bytes: make([]byte, roundHeader, blockSize), done: make(chan struct{})}, v.bytes+blockSize
+	return true
+}
+
+// unlockAndStore adds to the next round, and waits until that is durable or has
+// failed. The first to join a round commits it.
+func (j *FS) unlockAndStore(copies ...copied) bool {
+	v := j.current()
+	first := v.next == nil
+	if first {
+		v.next = &round{bytes: append(j.spare[:0], make([]byte, roundHeader)...), done: make(chan struct{})}
+		j.spare, v.bytes = nil, v.bytes+blockSize
 	}
-	v.next.bytes = appendCopy(v.next.bytes, copied{f.name, position, content})
-	v.paths[f.path] = true
-	if v.bytes += copyHeader + len(f.name) + len(content); v.bytes >= maxVolumeBytes {
+	r := v.next
+	for _, c := range copies {
+		r.bytes, v.bytes = appendCopy(r.bytes, c), v.bytes+copyHeader+len(c.name)+len(c.content)
+	}
+	if v.bytes >= maxVolumeBytes {
 		v.sealed = true
 		v.timer.Reset(0)
 	}
-	return v, v.next, first
+	j.mu.Unlock()
+	if first {
+		j.commit(v)
+	}
+	<-r.done
+	return r.err == nil
+}
+
+// current returns the volume that takes more, and needs mu.
+func (j *FS) current() *volume {
+	if n := len(j.volumes); n == 0 || j.volumes[n-1].sealed {
+		j.startVolume()
+	}
+	return j.volumes[len(j.volumes)-1]
 }
 
 // startVolume needs mu.
@@ -106,8 +141,12 @@ func (j *FS) startVolume() {
 		closed := j.closed
 		j.mu.Unlock()
 		// Until it succeeds, files flush themselves, and meet their own errors.
-		if !closed && j.retire() != nil {
-			v.timer.Reset(volumeTime)
+		if closed {
+			return
+		}
+		if err := j.retire(); err != nil {
+			j.logger.Error("the journal is kept, and takes no more", "error", err)
+			v.timer.Reset(retryTime)
 		}
 	})
 	j.volumes = append(j.volumes, v)
@@ -125,7 +164,13 @@ func (j *FS) commit(v *volume) {
 		return
 	}
 	if v.failure == nil {
-		v.failure = j.write(v, sealRound(r.bytes, v.salt))
+		r.bytes = sealRound(r.bytes, v.salt)
+		v.failure = j.write(v, r.bytes)
+	}
+	if cap(r.bytes) <= maxSpare {
+		j.mu.Lock()
+		j.spare = r.bytes
+		j.mu.Unlock()
 	}
 	r.err = v.failure
 	close(r.done)
@@ -159,7 +204,10 @@ func (j *FS) retire() error {
 	j.mu.Unlock()
 	for _, v := range volumes {
 		j.commit(v)
-		if err := j.flushAll(slices.Collect(maps.Keys(v.paths))); err != nil {
+		j.mu.Lock()
+		paths := slices.Collect(maps.Keys(v.paths))
+		j.mu.Unlock()
+		if err := j.flushAll(paths); err != nil {
 			return fmt.Errorf("emptying the journal: %w", err)
 		}
 		if v.file != nil {
@@ -185,7 +233,7 @@ func (j *FS) flushAll(paths []string) error {
 		flushes.Go(func() error {
 			opened, err := j.FS.Open(path)
 			if err == nil {
-				return errors.Join(j.flushItself(path, opened), opened.Close())
+				return errors.Join(j.flushItself(path, opened), opened.Close(), j.ownersFailure(path))
 			}
 			// Otherwise a power loss could bring the file back without its end.
 			for errors.Is(err, fs.ErrNotExist) && path != j.dir {
@@ -196,6 +244,21 @@ func (j *FS) flushAll(paths []string) error {
 		})
 	}
 	return flushes.Wait()
+}
+
+// ownersFailure waits for the flushes of a path that are under way. The kernel tells
+// a new descriptor nothing of an error that an older one has been given.
+func (j *FS) ownersFailure(path string) error {
+	j.mu.Lock()
+	owners := slices.Clone(j.handles[path])
+	j.mu.Unlock()
+	for _, f := range owners {
+		f.syncing.Lock()
+		defer f.syncing.Unlock()
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.failed[path]
 }
 
 func (j *FS) removeVolume(path string) error {

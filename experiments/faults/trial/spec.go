@@ -92,6 +92,7 @@ func (s Spec) cluster() testbed.Config {
 			"group.min.session.timeout.ms":            strconv.Itoa(workload.SessionMillis),
 			"leader.imbalance.check.interval.seconds": "2",
 			"log.flush.timeout.ms":                    "2000",
+			"log.journal.min.flushes":                 strconv.Itoa(int(s.Seed % 3)), // Never, always, and on and off.
 			"log.min.free.bytes":                      strconv.Itoa(nemesis.MinFreeBytes),
 			"log.retention.check.interval.ms":         "500",
 			"offsets.topic.num.partitions":            strconv.Itoa(testbed.OffsetsPartitions),
