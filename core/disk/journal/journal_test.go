@@ -117,7 +117,8 @@ func lostAfterPowerLoss(t *testing.T, seed uint64, also simdisk.Hook) (lost stri
 	}
 	cut, survivor := d.CutPower(simdisk.Nth(1+random.IntN(300), simdisk.Mutations), rand.New(rand.NewPCG(seed, 1)))
 	d.SetHook(simdisk.Chain(cut, also))
-	for files[random.IntN(len(files))].step(j, random) == nil && !d.Detached() {
+	for !d.Detached() {
+		check(files[random.IntN(len(files))].step(j, random))
 	}
 	after := <-survivor
 	check(must(Open(after, "/data", ".log", crowd, quiet)).Close())
