@@ -36,6 +36,8 @@ func (b boundary) after(header batch.Batch) boundary {
 type segment struct {
 	start Mark
 	end   boundary
+	// beforeLast is where the latest append began its last batch. It counts only while that ends the segment.
+	beforeLast boundary
 	// opened is the first batch's timestamp, and touched is the broker's time
 	// at the last append.
 	opened, touched batch.Timestamp
@@ -99,7 +101,7 @@ func (s *segment) extend(header batch.Batch, now batch.Timestamp) {
 		s.opened = orElse(header.MaxTimestamp(), now)
 	}
 	s.touched = now
-	s.end = s.end.after(header)
+	s.beforeLast, s.end = s.end, s.end.after(header)
 	s.index(s.end)
 }
 

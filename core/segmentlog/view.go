@@ -58,6 +58,10 @@ func (v *view) seek(within func(boundary) bool) (found, next boundary, err error
 	if within(v.end) {
 		return v.end, v.end, nil
 	}
+	// A reader that keeps up is one batch behind, and needs no read to find it.
+	if last := v.beforeLast; last.position > 0 && last.Batches+1 == v.end.Batches && within(last) {
+		return last, v.end, nil
+	}
 	found, _ = v.log.searchIndex(&v.segment, within)
 	found, err = v.walk(found, v.end.position, headersOnly, func(after boundary, _ batch.Batch) bool {
 		next = after

@@ -12,12 +12,13 @@ var brokerWork = []struct {
 	name  string
 	parts []string
 }{
-	{"new pages for the page cache", []string{"filemap_alloc_folio"}},
+	{"new pages for the page cache", []string{"filemap_alloc_folio", "folio_alloc_noprof"}},
 	{"the rest of writing logs", []string{"unix.Pwritev"}},
 	{"flushing and evicting", []string{"unix.Fdatasync", "unix.Fadvise", "os.(*File).Sync"}},
 	{"checking batches", []string{"core/batch."}},
-	{"reading sockets", []string{"unix.Read", "poll.(*FD).Read", "unix.EpollWait"}},
-	{"writing sockets", []string{"unix.Sendfile", "unix.Writev", "poll.(*FD).Write", "netio.cork"}},
+	{"reading sockets", []string{"tcp_recvmsg", "unix.read", "poll.(*FD).Read", "epoll"}},
+	{"writing sockets", []string{"sendfile", "unix.Writev", "poll.(*FD).Write", "setsockopt"}},
+	{"reading logs", []string{"pread"}},
 	{"allocating and collecting", []string{"runtime.mallocgc", "runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge"}},
 	{"Go's scheduler", []string{"runtime.schedule", "runtime.sysmon", "runtime.wakep", "runtime.exitsyscall"}},
 	{"partitions and replication", []string{"SaveRaftState", "multiraft.(*Group)", "multiraft/peer."}},
