@@ -114,7 +114,7 @@ func (r *partitionRig) boot(id ident.Broker, d *simdisk.Disk) {
 	n.host.Store(r.hosts[id])
 	spec := r.spec
 	spec.Self = on(id)
-	config := partition.Config{Shared: partition.NewShared(d, time.Hour), Dir: rigFolder, Settings: r.topic, Logger: logger}
+	config := partition.Config{Shared: partition.NewShared(d, time.Hour, -1), Dir: rigFolder, Settings: r.topic, Logger: logger}
 	r.groups[id] = r.hosts[id].StartPartition(spec, config).(*Group)
 	r.must(r.groups[id].State().Err)
 }

@@ -21,6 +21,9 @@ const (
 	// maxOnLoop is the largest request that is checked on the event loop, where
 	// other connections wait for it.
 	maxOnLoop = 2 << 20
+	// A request is gathered with others if it has leastGathered batches, of at
+	// most maxGathered bytes on average.
+	leastGathered, maxGathered = 4, 32 << 10
 	// maxExpandedPerRequest bounds the decompression that one request can cause.
 	maxExpandedPerRequest = 16 * batch.MaxExpandedBytes
 )
@@ -34,6 +37,7 @@ type production struct {
 	produceRequest
 	image   *metadata.Image
 	appends []partition.Append
+	gather  bool
 	// early has the appends that were refused before Kafka would look at the log: those
 	// whose bytes were not one batch, and those that the coordinator did not permit.
 	early map[*partition.Append]bool
@@ -55,6 +59,9 @@ func (c call) tryProduce(e wire.Exchange, head header) bool {
 	if err != nil || slices.ContainsFunc(p.batches, func(b producedBatch) bool { return batch.IsCompressed(b.records) }) || p.needsCoordinator() {
 		return false
 	}
+	// Small batches for many partitions cost a write each, unless they wait for
+	// those in the requests behind them.
+	p.gather = len(p.batches) >= leastGathered && len(e.Frame()) <= len(p.batches)*maxGathered
 	p.start(false)
 	return true
 }
@@ -83,6 +90,10 @@ func (p *production) start(mayWait bool) {
 	now, next, expandable := time.Now(), 0, maxExpandedPerRequest
 	deadline := now.Add(min(time.Duration(p.timeoutMillis)*time.Millisecond, maxTimeout))
 	var inTransaction []transactional
+	var held []*partition.Partition
+	if p.gather {
+		held = make([]*partition.Partition, 0, len(p.batches))
+	}
 	for _, topic := range p.topics {
 		for range topic.batches {
 			a, index := &p.appends[next], p.batches[next].partition
@@ -93,6 +104,9 @@ func (p *production) start(mayWait bool) {
 					place := transactions.Partition{Group: p.image.Topics[topic.name].Partition(index).Group, Topic: topic.name, Index: index}
 					inTransaction = append(inTransaction, transactional{a, target, place})
 				} else {
+					if a.Held = p.gather; p.gather {
+						held = append(held, target)
+					}
 					p.append(target, a)
 				}
 			} else if !isOneBatch(p.batches[next].records) {
@@ -103,6 +117,9 @@ func (p *production) start(mayWait bool) {
 	}
 	if len(inTransaction) > 0 {
 		p.appendTransactional(inTransaction, mayWait)
+	}
+	if len(held) > 0 {
+		p.releaseSoon(held)
 	}
 	p.Consumed()
 	p.Answered()
@@ -119,6 +136,14 @@ func (p *production) refuseEarly(a *partition.Append, err error) {
 		p.early = map[*partition.Append]bool{}
 	}
 	a.Err, p.early[a] = err, true
+}
+
+func (p *production) releaseSoon(held []*partition.Partition) {
+	p.exchange.Defer(func() {
+		for _, target := range held {
+			target.Release()
+		}
+	})
 }
 
 func (p *production) accept(topic string, produced producedBatch, now time.Time, expandable *int) (*partition.Partition, batch.Batch, error) {

@@ -91,7 +91,7 @@ func (r *replica) recover(d *simdisk.Disk) (*partition.Partition, error) {
 		from = partition.Checkpoint{}
 		must(r.t, errors.Join(err, json.Unmarshal(stored, &from)))
 	}
-	config := partition.Config{Shared: partition.NewShared(d, time.Hour), Dir: folder, Settings: r.topic, Logger: slog.New(slog.DiscardHandler)}
+	config := partition.Config{Shared: partition.NewShared(d, time.Hour, -1), Dir: folder, Settings: r.topic, Logger: slog.New(slog.DiscardHandler)}
 	return partition.Open(config, from, lone{}, false)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/millrace/millrace/core/disk/journal"
 	"github.com/millrace/millrace/core/segmentlog"
 )
 
@@ -13,6 +14,12 @@ const (
 	cachedBytes = 8 << 20
 	cachedTime  = time.Second
 )
+
+// Batches of bulkBytes on average are flushed from cachedBulkBytes on, so that
+// their pages are soon free for the next. For smaller ones that costs more than it saves.
+const bulkBytes, cachedBulkBytes = 16 << 10, 1 << 20
+
+func isBulk(bytes int64, batches segmentlog.Count) bool { return bytes >= int64(batches)*bulkBytes }
 
 // flusher runs at most one flush at a time, on a goroutine that lives only
 // while there is something to flush. All that is written during a flush shares
@@ -60,7 +67,8 @@ func (p *Partition) scheduleFlush() {
 		return
 	}
 	flushed, bytes := p.log.Flushed()
-	if bytes >= cachedBytes || int64(p.log.End().Offset-flushed.Offset) >= topic.FlushMessages {
+	end := p.log.End()
+	if bytes >= cachedBytes || bytes >= cachedBulkBytes && isBulk(bytes, end.Batches-flushed.Batches) || int64(end.Offset-flushed.Offset) >= topic.FlushMessages {
 		p.startFlush()
 	} else if p.flusher.timer == nil && !p.flusher.stopped {
 		p.flusher.timer = time.AfterFunc(min(cachedTime, topic.FlushInterval), p.RequestFlush)
@@ -81,21 +89,26 @@ func (p *Partition) flushWhileWanted() {
 		p.mu.Lock()
 		p.flusher.since = time.Now()
 		p.mu.Unlock()
-		p.shared.flushSlots <- struct{}{}
+		_, waiting := p.log.Flushed()
+		large := waiting > journal.MaxCopied
+		if large {
+			p.shared.flushSlots <- struct{}{}
+		}
 		p.mu.Lock()
 		p.flusher.wanted = false
-		leading := p.status.Leading
 		p.mu.Unlock()
 		before, unflushed := p.log.Flushed()
 		err := p.log.Flush()
-		<-p.shared.flushSlots
+		if large {
+			<-p.shared.flushSlots
+		}
 
 		if err == nil {
 			if unflushed > 0 {
 				p.shared.Flushes.Add(1)
 			}
 			p.group.Flushed()
-			p.flusher.evictor.flushed(p.log, leading, before.Batches, unflushed)
+			p.evictFlushed(before.Batches, unflushed)
 		} else if !errors.Is(err, segmentlog.ErrClosed) {
 			p.group.Failed(err)
 		}

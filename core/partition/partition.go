@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/disk"
+	"github.com/millrace/millrace/core/disk/journal"
 	"github.com/millrace/millrace/core/partition/aborted"
 	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
@@ -43,10 +44,6 @@ type Group interface {
 	EndOfEpoch(batch.Epoch) (batch.Epoch, batch.Offset)
 }
 
-// maxFlushes bounds the flushes in progress on a broker. Each takes a thread,
-// and a file system merges those that overlap.
-const maxFlushes = 16
-
 // Shared is what the partitions of one broker have in common.
 type Shared struct {
 	Files disk.FS
@@ -57,12 +54,16 @@ type Shared struct {
 	Cleaner                          CleanerTotals
 
 	producerExpiry time.Duration
-	flushSlots     chan struct{}
+	// flushSlots makes large flushes wait before they begin, and not in the journal,
+	// so that they cover what is written meanwhile.
+	flushSlots chan struct{}
+	consumed   consumedCache
 }
 
-// NewShared returns the shared state for a broker's partitions.
-func NewShared(files disk.FS, producerExpiry time.Duration) *Shared {
-	return &Shared{Files: files, producerExpiry: producerExpiry, flushSlots: make(chan struct{}, maxFlushes)}
+// NewShared returns the shared state for a broker's partitions. Of what their
+// consumers have read, consumedBytes stay in the page cache, or all if that is negative.
+func NewShared(files disk.FS, producerExpiry time.Duration, consumedBytes int64) *Shared {
+	return &Shared{Files: files, producerExpiry: producerExpiry, flushSlots: make(chan struct{}, journal.MaxFlushes), consumed: consumedCache{limit: consumedBytes}}
 }
 
 // Config names a partition's replica.
@@ -96,6 +97,8 @@ type Partition struct {
 
 	// taken is between Take and Write, and belongs to the goroutine that calls them.
 	taken []*Append
+
+	readers readers
 
 	mu sync.Mutex
 	// Changing history takes writing and mu.

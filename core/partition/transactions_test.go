@@ -58,7 +58,7 @@ func (d *driven) open() {
 	topic.SegmentBytes = 8 << 10
 	var from Checkpoint
 	d.must(json.Unmarshal(d.stored, &from))
-	d.Partition, err = Open(Config{Shared: NewShared(d.disk, time.Hour), Dir: "/p", Settings: topic, Logger: slog.New(slog.DiscardHandler)}, from, silentGroup{}, false)
+	d.Partition, err = Open(Config{Shared: NewShared(d.disk, time.Hour, -1), Dir: "/p", Settings: topic, Logger: slog.New(slog.DiscardHandler)}, from, silentGroup{}, false)
 	d.must(err)
 }
 

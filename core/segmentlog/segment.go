@@ -8,6 +8,9 @@ import (
 	"github.com/millrace/millrace/core/disk"
 )
 
+// Suffix ends the names of the files that hold batches.
+const Suffix = logSuffix
+
 const (
 	logSuffix   = ".log"
 	indexSuffix = ".idx"
@@ -37,6 +40,8 @@ type segment struct {
 	end   boundary
 	// edition is 0 unless the segment is compacted.
 	edition uint32
+	// beforeLast is where the latest append began its last batch. It counts only while that ends the segment.
+	beforeLast boundary
 	// opened is the first batch's timestamp, and touched is the broker's time
 	// at the last append.
 	opened, touched batch.Timestamp
@@ -100,7 +105,7 @@ func (s *segment) extend(header batch.Batch, now batch.Timestamp) {
 		s.opened = orElse(header.MaxTimestamp(), now)
 	}
 	s.touched = now
-	s.end = s.end.after(header)
+	s.beforeLast, s.end = s.end, s.end.after(header)
 	s.index(s.end)
 }
 

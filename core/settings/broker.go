@@ -24,8 +24,10 @@ type Broker struct {
 	Partitions                     int32
 	ReplicationFactor              int16
 
-	ProducerExpiry time.Duration
-	MinFreeBytes   int64
+	ProducerExpiry     time.Duration
+	JournalMinFlushes  int
+	MinFreeBytes       int64
+	ConsumedCacheBytes int64
 
 	// MetadataVoters is 0 to go by the voters whose addresses the broker was given.
 	MetadataVoters    int
@@ -66,7 +68,9 @@ var generalSettings = []setting[Broker]{
 	{"follower.replication.throttled.rate", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
 	{"leader.imbalance.check.interval.seconds", "5", period(time.Second, 1, func(b *Broker) *time.Duration { return &b.RebalanceInterval })},
 	{"leader.replication.throttled.rate", "104857600", number(1, math.MaxInt64, func(b *Broker) *int64 { return &b.CatchUpBytesPerSecond })},
+	{"log.consumed.cache.bytes", "134217728", number(-1, math.MaxInt64, func(b *Broker) *int64 { return &b.ConsumedCacheBytes })},
 	{"log.flush.timeout.ms", "30000", millis(100, func(b *Broker) *time.Duration { return &b.FlushTimeout })},
+	{"log.journal.min.flushes", "8", number(0, math.MaxInt32, func(b *Broker) *int { return &b.JournalMinFlushes })},
 	{"log.min.free.bytes", "268435456", number(0, math.MaxInt64, func(b *Broker) *int64 { return &b.MinFreeBytes })},
 	{"max.connections", "8192", number(1, math.MaxInt32, func(b *Broker) *int { return &b.MaxConnections })},
 	{"max.incremental.fetch.session.cache.slots", "1000", number(0, math.MaxInt32, func(b *Broker) *int { return &b.FetchSessions })},

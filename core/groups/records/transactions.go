@@ -121,7 +121,7 @@ func (s *Store) release(group string, producer batch.ProducerID) {
 func (s *Store) end(end End) {
 	marker := end.Marker
 	last, known := s.ends[marker.Producer]
-	if !marker.Turn.After(last.Marker.Turn) {
+	if !marker.After(last.Marker.Turn) {
 		return
 	}
 	if s.ends == nil {
