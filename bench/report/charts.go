@@ -35,6 +35,8 @@ func (e experiment) figures() (figures []namedFigure) {
 	}
 	add("throughput-ratios", e.draw(e.ratioChart(true))...)
 	add("latency-ratios", e.draw(e.ratioChart(false))...)
+	add("rate-sweep", e.sweepFigures(summary.Throughput)...)
+	add("cpu-sweep", e.sweepFigures(summary.BrokerCPU)...)
 	add("throughput", e.draw(e.valueChart(true))...)
 	add("latency", e.draw(e.valueChart(false))...)
 	if e.Kind != manifest.Acks {

@@ -97,7 +97,7 @@ func (e experiment) mainSections() []Section {
 	case manifest.Acks:
 		sections = e.decisionSections()
 	default:
-		sections = e.ratioSections("Ratios", e.Cells)
+		sections = append(e.ratioSections("Ratios", e.Cells), e.sweepSections()...)
 	}
 	return append(sections, e.searchSections()...)
 }

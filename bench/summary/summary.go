@@ -42,6 +42,7 @@ type Summary struct {
 
 	Ratios    *Ratios    `json:"ratios,omitempty"`         // of a versus experiment
 	Decisions []Decision `json:"decision_table,omitempty"` // of an acks experiment
+	Sweeps    []Sweep    `json:"sweeps,omitempty"`         // of a plain experiment
 	Searches  []Search   `json:"searches,omitempty"`
 	Heaps     []Heap     `json:"heap_searches,omitempty"`
 	Cells     []*Cell    `json:"cells"`
@@ -86,6 +87,8 @@ func Load(dir string) (*Summary, error) {
 		s.Ratios = s.ratios()
 	case manifest.Acks:
 		s.Decisions = s.decisions()
+	default:
+		s.Sweeps = s.sweeps()
 	}
 	s.Unsteady = s.unsteady()
 	s.warn()
