@@ -71,7 +71,11 @@ func (s *Security) properties() map[string]property {
 		"ssl.keystore.certificate.chain": text(&s.tls.chain, maxStoreBytes),
 		"ssl.key.location":               contents(&s.tls.key),
 		"ssl.keystore.key":               text(&s.tls.key, maxStoreBytes),
+		"ssl.ca.pem":                     text(&s.tls.trustStore, maxStoreBytes),
+		"ssl.certificate.pem":            text(&s.tls.chain, maxStoreBytes),
+		"ssl.key.pem":                    text(&s.tls.key, maxStoreBytes),
 		"ssl.enabled.protocols":          {set: s.tls.setVersions},
+		"ssl.protocol":                   {set: s.tls.setHighestVersion},
 
 		"ssl.endpoint.identification.algorithm": {set: s.tls.setIdentification},
 	}
@@ -129,14 +133,16 @@ func (s *Security) setJAAS(value string) error {
 	return nil
 }
 
-func (s *Security) encrypts() bool { return s.protocol == protocolSSL || s.protocol == protocolSASLSSL }
+// Encrypts reports whether connections use TLS.
+func (s *Security) Encrypts() bool { return s.protocol == protocolSSL || s.protocol == protocolSASLSSL }
+
 func (s *Security) logsIn() bool {
 	return s.protocol == protocolSASLPlaintext || s.protocol == protocolSASLSSL
 }
 
 func (s *Security) validate() error {
 	switch {
-	case !s.encrypts() && s.tls != (tlsSettings{}):
+	case !s.Encrypts() && s.tls != (tlsSettings{}):
 		return errors.New("the ssl properties need security.protocol=SSL or SASL_SSL")
 	case !s.logsIn() && s.mechanism+s.username+s.password != "":
 		return errors.New("the sasl properties need security.protocol=SASL_SSL or SASL_PLAINTEXT")

@@ -39,6 +39,17 @@ func (t *tlsSettings) setVersions(value string) error {
 	return nil
 }
 
+// setHighestVersion gives way to ssl.enabled.protocols.
+func (t *tlsSettings) setHighestVersion(value string) error {
+	if value != "TLS" && value != tls12 && value != tls13 {
+		return fmt.Errorf("want TLS, %s or %s", tls12, tls13)
+	}
+	if value == tls12 {
+		t.versions = cmp.Or(t.versions, tls12)
+	}
+	return nil
+}
+
 func (t *tlsSettings) setIdentification(value string) error {
 	if value = strings.ToLower(value); value != "https" && value != "none" && value != "" {
 		return errors.New("want https, or none or nothing to accept a certificate for any host")
@@ -50,7 +61,7 @@ func (t *tlsSettings) setIdentification(value string) error {
 // TLS returns a new configuration, or nil if connections are not encrypted. It
 // names no server, which Config.Dialer takes from each address.
 func (s *Security) TLS() (*tls.Config, error) {
-	if !s.encrypts() {
+	if !s.Encrypts() {
 		return nil, nil
 	}
 	trusted, chain, key, err := s.tls.asPEM()
