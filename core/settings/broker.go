@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -15,10 +16,15 @@ type Broker struct {
 	Groups
 	Transactions
 	LogUpkeep
+	ClientLimits
 	// NeedsVoters is set if the settings name a quorum of other nodes, but not their ids.
 	NeedsVoters bool
 	// Ignored lists the settings that were given and have no meaning here.
 	Ignored []string
+	// Warnings are for the log at the start.
+	Warnings []string
+	// PeerSubjects are patterns for the subjects of other brokers' certificates.
+	PeerSubjects []string
 
 	AutoCreateTopics, DeleteTopics bool
 	Partitions                     int32
@@ -54,7 +60,7 @@ type Broker struct {
 	given  map[string]string
 }
 
-var brokerSettings = slices.Concat(generalSettings, groupSettings, transactionSettings, logUpkeepSettings)
+var brokerSettings = slices.Concat(generalSettings, groupSettings, transactionSettings, logUpkeepSettings, connectionSettings, peerSettings)
 
 var generalSettings = []setting[Broker]{
 	{"auto.create.topics.enable", "true", flag(func(b *Broker) *bool { return &b.AutoCreateTopics })},
@@ -98,7 +104,7 @@ var coarser = []struct {
 
 // BrokerNames lists the broker settings that have a meaning here.
 func BrokerNames() []string {
-	names := slices.Clone(placeNames)
+	names := slices.Concat(placeNames, namesOf(tlsSettings))
 	for _, s := range brokerSettings {
 		names = append(names, s.name)
 	}
@@ -117,15 +123,25 @@ func BrokerNames() []string {
 // setting at fault.
 func ParseBroker(given map[string]string) (*Broker, error) {
 	b := &Broker{given: map[string]string{}}
+	if err := checkSecrets(given); err != nil {
+		return nil, err
+	}
 	known := BrokerNames()
 	for _, name := range slices.Sorted(maps.Keys(given)) {
+		listener, setting := splitScoped(name)
 		switch value := strings.TrimSpace(given[name]); {
 		case slices.Contains(known, name):
 			b.given[name] = value
+		case listener != "" && slices.Contains(scopedNames, setting):
+			b.given[scoped(listener, setting)] = value
+		case listener != "" && isSecurity(setting) && !isForeign(setting):
+			return nil, unknown(setting, scopedNames)
 		case !isForeign(name) || isSlipFor(name, known):
 			return nil, unknown(name, slices.Concat(known, foreignNames))
-		case checkHarmless(name, value) != nil:
-			return nil, checkHarmless(name, value)
+		case checkHarmless(setting, value) != nil:
+			return nil, checkHarmless(setting, value)
+		case isSecurity(setting):
+			b.Warnings = append(b.Warnings, "security setting "+name+" has no meaning here, and is ignored")
 		default:
 			b.Ignored = append(b.Ignored, name)
 		}
@@ -135,7 +151,7 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		b.Ignored = append(b.Ignored, "queued.max.request.bytes=-1")
 	}
 	b.layers = map[Source]map[string]string{FromStart: b.given}
-	if err := b.parsePlace(); err != nil {
+	if err := errors.Join(b.parsePlace(), b.checkTLS()); err != nil {
 		return nil, err
 	}
 	for _, s := range coarser {

@@ -46,6 +46,8 @@ type Described struct {
 	Type Type
 	// Live is set if it can be changed while brokers run.
 	Live bool
+	// Secret is set if its Values have been emptied of their text.
+	Secret bool
 	// Values has each source that sets it, the one in force first.
 	Values []Value
 }
@@ -134,11 +136,25 @@ func (b *Broker) DescribeTopic(own map[string]string) []Described {
 	return described
 }
 
-// Describe lists the broker's settings. Those that have no meaning here are left
-// out, and with them any secret that came in a Kafka file.
+// Describe lists the broker's settings, without the text of secrets. Those that have
+// no meaning here are left out.
 func (b *Broker) Describe() (described []Described) {
 	add := func(name, fallback string) {
-		described = append(described, Described{Name: name, Type: typeOf(name, fallback), Live: IsLive(name), Values: b.values(name, fallback)})
+		d := Described{Name: name, Type: typeOf(name, fallback), Live: IsLive(name), Secret: IsSecret(name), Values: b.values(name, fallback)}
+		for i := 0; d.Secret && i < len(d.Values); i++ {
+			d.Values[i].Text = ""
+		}
+		described = append(described, d)
+	}
+	for _, s := range tlsSettings {
+		if _, set := b.given[s.name]; set {
+			add(s.name, s.fallback)
+		}
+	}
+	for name := range b.given {
+		if strings.HasPrefix(name, listenerPrefix) {
+			add(name, "")
+		}
 	}
 	for _, s := range brokerSettings {
 		add(s.name, s.fallback)

@@ -29,10 +29,22 @@ func isSlipFor(name string, known []string) bool {
 	return !slices.Contains(foreignNames, name) && slices.ContainsFunc(known, func(k string) bool { return len(name) <= len(k)+2 && levenshtein.ComputeDistance(name, k) <= 2 })
 }
 
-// checkHarmless refuses the one setting whose being ignored would leave data open.
+// securityParts mark the settings that are never ignored without a warning.
+var securityParts = []string{"ssl.", "sasl.", "security.", "delegation.token.", "reauth", "authentication", "principal", "super.users", ".acl.", "policy.class"}
+
+func isSecurity(name string) bool {
+	return slices.ContainsFunc(securityParts, func(part string) bool { return strings.Contains(name, part) })
+}
+
+// checkHarmless refuses the settings whose being ignored would leave data open.
 func checkHarmless(name, value string) error {
-	if name == "authorizer.class.name" && value != "" {
+	switch {
+	case value == "":
+	case name == "authorizer.class.name":
 		return fmt.Errorf("setting %s asks for ACLs, which Millrace does not enforce", name)
+	case name == "ssl.engine.factory.class" && !strings.HasSuffix(value, ".DefaultSslEngineFactory"),
+		name == "principal.builder.class" && !strings.HasSuffix(value, ".DefaultKafkaPrincipalBuilder"):
+		return fmt.Errorf("setting %s names a Java class that decides who may connect, and Millrace cannot run it", name)
 	}
 	return nil
 }

@@ -7,166 +7,213 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/millrace/millrace/core/wire"
 )
 
-// placeNames are the settings that together say where a broker listens and keeps its data.
-var placeNames = []string{
-	"advertised.host.name", "advertised.listeners", "advertised.port", "broker.id", "controller.listener.names", "controller.quorum.bootstrap.servers",
-	"controller.quorum.voters", "host.name", "inter.broker.listener.name", "listener.security.protocol.map", "listeners", "log.dir", "log.dirs", "node.id", "port", "process.roles",
-}
-
-// Place is what a Kafka server.properties says of things that are also flags.
-// Each is empty, or -1, if it says nothing.
-type Place struct {
-	NodeID                      int
-	DataDir, Listen, PeerListen string
-	Voters                      map[int]string
+// Listener is one port, and how it is secured.
+type Listener struct {
+	// Name is in capitals.
+	Name     string
+	Protocol wire.Protocol
 	// Advertised is the address that clients are told, if not the listening one.
-	Advertised Endpoint
+	Address, Advertised Endpoint
 }
 
-type namedEndpoint struct {
-	name string
-	Endpoint
-}
+var protocols = []wire.Protocol{wire.Plaintext, wire.SSL, wire.SASLPlaintext, wire.SASLSSL}
 
-// List splits a setting that is a list.
-func List(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
-}
+const protocolMap = "listener.security.protocol.map"
 
-// ParseVoters reads ID@HOST:PORT,... Its error says what the text must be.
-func ParseVoters(text string) (map[int]string, error) {
-	voters := map[int]string{}
-	for _, voter := range List(text) {
-		idText, address, found := strings.Cut(voter, "@")
-		id, err := strconv.Atoi(idText)
-		if _, twice := voters[id]; !found || err != nil || twice {
-			return nil, errors.New("ID@HOST:PORT for each voter, with no id twice")
-		}
-		voters[id] = address
+// splitListener reads [NAME://]HOST:PORT. The name is empty if there is none.
+func splitListener(text string) (l Listener, err error) {
+	if name, address, named := strings.Cut(text, "://"); named {
+		l.Name, text = strings.ToUpper(name), address
 	}
-	return voters, nil
+	l.Address, err = ParseEndpoint(text)
+	return l, err
 }
 
-func (b *Broker) mistake(name string, want error) error {
-	return fmt.Errorf("setting %s is %q, and must be %w", name, b.given[name], want)
-}
-
-func (b *Broker) listeners(setting string) (listeners []namedEndpoint, err error) {
+func (b *Broker) listeners(setting string) (listeners []Listener, err error) {
 	for _, text := range List(b.given[setting]) {
-		name, address, named := strings.Cut(text, "://")
-		if !named {
-			name, address = "PLAINTEXT", text
+		l, err := splitListener(text)
+		if l.Name = cmp.Or(l.Name, string(wire.Plaintext)); err != nil || slices.ContainsFunc(listeners, named(l.Name)) {
+			return nil, b.mistake(setting, errors.New("a list of NAME://HOST:PORT, with no name twice"))
 		}
-		endpoint, err := ParseEndpoint(address)
-		if err != nil {
-			return nil, b.mistake(setting, errors.New("a list of NAME://HOST:PORT"))
-		}
-		listeners = append(listeners, namedEndpoint{strings.ToUpper(name), endpoint})
+		listeners = append(listeners, l)
 	}
 	return listeners, nil
 }
 
-func (b *Broker) forControllers(l namedEndpoint) bool {
-	return slices.Contains(List(strings.ToUpper(b.text("controller.listener.names", "CONTROLLER"))), l.name)
+func named(name string) func(Listener) bool { return func(l Listener) bool { return l.Name == name } }
+
+func (b *Broker) controllerNames() []string {
+	return List(strings.ToUpper(cmp.Or(b.given["controller.listener.names"], "CONTROLLER")))
 }
 
-// checkPlain refuses to serve in the clear where the user asked for security.
-func (b *Broker) checkPlain(l namedEndpoint) error {
-	protocol := l.name
-	for _, pair := range List(strings.ToUpper(b.given["listener.security.protocol.map"])) {
-		if name, mapped, _ := strings.Cut(pair, ":"); name == l.name {
-			protocol = mapped
+func (b *Broker) forControllers(l Listener) bool { return slices.Contains(b.controllerNames(), l.Name) }
+
+// protocolOf looks a listener's name up. One that is not mapped is PLAINTEXT only
+// where nothing suggests that the user meant otherwise.
+func (b *Broker) protocolOf(name string) (wire.Protocol, error) {
+	mapped := map[string]wire.Protocol{}
+	for pair := range strings.SplitSeq(strings.ToUpper(b.given[protocolMap]), ",") {
+		key, value, _ := strings.Cut(pair, ":")
+		key, protocol := strings.TrimSpace(key), wire.Protocol(strings.TrimSpace(value))
+		if key == "" && protocol == "" {
+			continue
 		}
+		if mapped[key] != "" || !slices.Contains(protocols, protocol) {
+			return "", b.mistake(protocolMap, errors.New("a list of NAME:PROTOCOL with no name twice, and the protocols are PLAINTEXT, SSL, SASL_PLAINTEXT and SASL_SSL"))
+		}
+		mapped[key] = protocol
 	}
-	if slices.Contains([]string{"SSL", "SASL_SSL", "SASL_PLAINTEXT"}, protocol) {
-		return fmt.Errorf("listener %s uses %s, and Millrace serves only PLAINTEXT", l.name, protocol)
+	switch {
+	case mapped[name] != "":
+		return mapped[name], nil
+	case slices.Contains(protocols, wire.Protocol(name)):
+		return wire.Protocol(name), nil
+	case strings.Contains(name, "SSL") || strings.Contains(name, "TLS") || strings.Contains(name, "SASL") || len(mapped) > 0 && !b.forControllers(Listener{Name: name}):
+		return "", fmt.Errorf("listener %s has no security protocol: give it one in %s", name, protocolMap)
 	}
-	return nil
+	return wire.Plaintext, nil
 }
 
-func (b *Broker) parsePlace() error {
-	b.NodeID = -1
-	for _, name := range []string{"broker.id", "node.id"} {
-		if text, set := b.given[name]; set {
-			id, err := wholeNumber(text, -1, 1<<31-1)
-			if b.NodeID = int(id); err != nil {
-				return b.mistake(name, err)
-			}
-		}
-	}
-	if roles := cmp.Or(b.given["process.roles"], "broker"); !slices.Contains(List(roles), "broker") {
-		return b.mistake("process.roles", errors.New("broker or broker,controller, since every node is a broker"))
-	}
-	first, others, _ := strings.Cut(cmp.Or(b.given["log.dirs"], b.given["log.dir"]), ",")
-	if b.DataDir = strings.TrimSpace(first); strings.TrimSpace(others) != "" {
-		b.Ignored = append(b.Ignored, "log.dirs after the first")
-	}
-	listeners, err := b.listeners("listeners")
-	if err != nil {
-		return err
-	}
-	return errors.Join(b.parseClientAddresses(listeners), b.parsePeerAddresses(listeners))
-}
-
-// parseClientAddresses takes the first listener that is meant for clients.
-func (b *Broker) parseClientAddresses(listeners []namedEndpoint) error {
-	listeners = slices.DeleteFunc(slices.Clone(listeners), b.forControllers)
-	if len(listeners) > 1 {
-		b.Ignored = append(b.Ignored, "listeners but one")
-		if listeners[0].name == strings.ToUpper(b.given["inter.broker.listener.name"]) {
-			listeners = listeners[1:]
-		}
-	}
-	chosen := namedEndpoint{name: "PLAINTEXT", Endpoint: Endpoint{Host: b.text("host.name", "127.0.0.1")}}
-	port, err := wholeNumber(b.text("port", "9092"), 0, 1<<16-1)
-	if chosen.Port = uint16(port); err != nil {
-		return b.mistake("port", err)
-	}
-	if len(listeners) > 0 {
-		chosen = listeners[0]
-	}
-	if len(listeners) > 0 || b.given["port"]+b.given["host.name"] != "" {
-		b.Listen = chosen.String()
-	}
+// parseClientListeners fills Listeners with those that are not the controller's.
+func (b *Broker) parseClientListeners(listeners []Listener) error {
+	b.Listeners = slices.DeleteFunc(slices.Clone(listeners), b.forControllers)
 	advertised, err := b.listeners("advertised.listeners")
 	if err != nil {
 		return err
 	}
-	advertised = slices.DeleteFunc(advertised, func(l namedEndpoint) bool { return b.forControllers(l) || len(listeners) > 0 && l.name != chosen.name })
-	if len(advertised) > 0 {
-		if b.Advertised = advertised[0].Endpoint; b.Advertised.Port == 0 || b.Advertised.Host != "" && b.Advertised.Wildcard() {
-			return b.mistake("advertised.listeners", errors.New("an address that clients can reach"))
+	advertised = slices.DeleteFunc(advertised, b.forControllers)
+	port, err := wholeNumber(b.text("port", "9092"), 0, 1<<16-1)
+	if err != nil {
+		return b.mistake("port", err)
+	}
+	placed := len(b.Listeners) > 0 || b.given["port"]+b.given["host.name"] != ""
+	if len(b.Listeners) == 0 {
+		b.Listeners = []Listener{{Name: string(wire.Plaintext), Address: Endpoint{b.text("host.name", "127.0.0.1"), uint16(port)}}}
+		if len(advertised) > 0 {
+			b.Listeners[0].Name = advertised[0].Name
 		}
-		chosen.name = advertised[0].name
-	} else if host := b.given["advertised.host.name"]; host != "" {
-		if port, err = wholeNumber(b.text("advertised.port", strconv.Itoa(int(chosen.Port))), 1, 1<<16-1); err != nil {
+	}
+	if first := b.Listeners[0]; first.Name == strings.ToUpper(b.given["inter.broker.listener.name"]) {
+		b.Listeners = append(b.Listeners[1:], first)
+	}
+	if placed {
+		b.Listen = b.Listeners[0].Address.String()
+	}
+	for i := range b.Listeners {
+		if err := b.complete(&b.Listeners[i]); err != nil {
+			return err
+		}
+	}
+	if main, host := &b.Listeners[0], b.given["advertised.host.name"]; host != "" && main.Advertised == (Endpoint{}) {
+		if port, err = wholeNumber(b.text("advertised.port", strconv.Itoa(int(main.Address.Port))), 1, 1<<16-1); err != nil {
 			return b.mistake("advertised.port", err)
 		}
-		b.Advertised = Endpoint{host, uint16(port)}
-	}
-	return b.checkPlain(chosen)
-}
-
-// parsePeerAddresses makes the controller listener the peer port. A quorum of one
-// is Kafka's way to run alone, which here needs no such port.
-func (b *Broker) parsePeerAddresses(listeners []namedEndpoint) error {
-	voters, err := ParseVoters(b.given["controller.quorum.voters"])
-	if err != nil {
-		return b.mistake("controller.quorum.voters", err)
-	}
-	own := slices.IndexFunc(listeners, b.forControllers)
-	if servers := List(b.given["controller.quorum.bootstrap.servers"]); len(voters) == 0 && len(servers) > 0 && (len(servers) > 1 || own < 0) {
-		b.NeedsVoters = true
-	}
-	if _, self := voters[b.NodeID]; len(voters) == 0 || len(voters) == 1 && self {
-		return nil
-	}
-	b.Voters = voters
-	if own >= 0 {
-		b.PeerListen = listeners[own].String()
-		return b.checkPlain(listeners[own])
+		main.Advertised = Endpoint{host, uint16(port)}
 	}
 	return nil
+}
+
+// complete gives a client listener the protocol and the advertised address of its name.
+func (b *Broker) complete(l *Listener) (err error) {
+	advertised, _ := b.listeners("advertised.listeners")
+	if i := slices.IndexFunc(advertised, named(l.Name)); i >= 0 {
+		if l.Advertised = advertised[i].Address; l.Advertised.Port == 0 || l.Advertised.Host != "" && l.Advertised.Wildcard() {
+			return b.mistake("advertised.listeners", errors.New("an address that clients can reach"))
+		}
+	}
+	l.Protocol, err = b.protocolOf(l.Name)
+	return err
+}
+
+// ListenOn puts a list of [NAME://]HOST:PORT in the place of the client listeners.
+// An address without a name moves the first of them, and keeps its security.
+func (b *Broker) ListenOn(addresses string) error {
+	var listeners []Listener
+	for _, text := range List(addresses) {
+		l, err := splitListener(text)
+		if err != nil {
+			return fmt.Errorf("the address for clients is %q, and must be %w", text, err)
+		}
+		if l.Name = cmp.Or(l.Name, b.Listeners[0].Name); slices.ContainsFunc(listeners, named(l.Name)) {
+			return fmt.Errorf("two addresses for clients are both listener %s: write each as NAME://HOST:PORT", l.Name)
+		}
+		if i := slices.IndexFunc(b.Listeners, named(l.Name)); i >= 0 {
+			old := b.Listeners[i]
+			// An advertised port that was the listener's goes where the listener goes.
+			if l.Protocol = old.Protocol; b.Listen == "" || l.Address == old.Address || old.Advertised.Port != old.Address.Port {
+				l.Advertised = old.Advertised
+			}
+		} else if err := b.complete(&l); err != nil {
+			return err
+		}
+		listeners = append(listeners, l)
+	}
+	if len(listeners) == 0 {
+		return fmt.Errorf("the address for clients is %q, and must be HOST:PORT", addresses)
+	}
+	for _, old := range b.Listeners {
+		if b.Listen != "" && !slices.ContainsFunc(listeners, named(old.Name)) {
+			b.Warnings = append(b.Warnings, fmt.Sprintf("listener %s is not served, since --listen replaces the setting listeners", old.Name))
+		}
+	}
+	b.Listeners = listeners
+	return nil
+}
+
+// PeerListener describes the peer port at [NAME://]HOST:PORT. That port carries what
+// Kafka's controller and inter-broker listeners both do, so it takes mutual TLS if
+// either is to be encrypted. Its name is always the controller listener's.
+func (b *Broker) PeerListener(address string) (Listener, error) {
+	l, err := splitListener(address)
+	if err != nil {
+		return l, fmt.Errorf("the address for peers is %q, and must be %w", address, err)
+	}
+	names := []string{l.Name, b.peerName, b.given["inter.broker.listener.name"]}
+	asked := []wire.Protocol{wire.Protocol(strings.ToUpper(b.given["security.inter.broker.protocol"]))}
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
+		protocol, err := b.protocolOf(strings.ToUpper(name))
+		if err != nil {
+			return l, err
+		}
+		asked = append(asked, protocol)
+	}
+	if l.Name, l.Protocol = b.peerName, wire.Plaintext; slices.ContainsFunc(asked, wire.Protocol.TLS) {
+		l.Protocol = wire.SSL
+	} else if slices.Contains(asked, wire.SASLPlaintext) {
+		return l, errors.New("the settings ask for SASL_PLAINTEXT between brokers, which authenticate each other only by mutual TLS: set security.inter.broker.protocol=SSL")
+	}
+	return l, nil
+}
+
+// HTTPListener is the listener whose security the HTTP port has: the one that
+// http.listener.name names, or else the best protected of those for clients.
+func (b *Broker) HTTPListener() (l Listener, err error) {
+	if l.Name = strings.ToUpper(b.given["http.listener.name"]); l.Name == "" {
+		rank := func(l Listener) (rank int) {
+			if b.Authenticates(l) {
+				rank = 2
+			}
+			if l.Protocol.TLS() {
+				rank++
+			}
+			return rank
+		}
+		return slices.MaxFunc(b.Listeners, func(x, y Listener) int { return rank(x) - rank(y) }), nil
+	}
+	if i := slices.IndexFunc(b.Listeners, named(l.Name)); i >= 0 {
+		return b.Listeners[i], nil
+	}
+	if l.Protocol = wire.Protocol(l.Name); !slices.Contains(protocols, l.Protocol) {
+		return l, b.mistake("http.listener.name", errors.New("the name of a client listener, or of a security protocol"))
+	}
+	return l, nil
+}
+
+// Authenticates tells whether a client listener serves only those who prove who they are.
+func (b *Broker) Authenticates(l Listener) bool {
+	return l.Protocol.SASL() || l.Protocol.TLS() && b.TLS(l).ClientAuth == CertificateRequired
 }

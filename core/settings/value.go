@@ -100,7 +100,7 @@ func anyText[T any](field func(*T) *string) parser[T] {
 
 func (s setting[T]) apply(into *T, name, text string) error {
 	if err := s.parse(into, strings.TrimSpace(text)); err != nil {
-		return fmt.Errorf("setting %s is %q, and must be %w", name, text, err)
+		return mistake(name, text, err)
 	}
 	return nil
 }

@@ -19,11 +19,19 @@ type Admission struct {
 	// Others wait until every earlier response has been sent, and no large
 	// frame is read behind them.
 	Pipelined bool
+	// Bare frames have no request header, like the tokens that follow version 0 of
+	// SaslHandshake. They may be as short as the two bytes that were taken for a key.
+	Bare bool
 }
 
-// Handler answers requests. For one connection its methods are called one at a
-// time, in the order of the frames.
+// Handler answers the requests of one connection. TryServe and Serve are called
+// one at a time, in the order of the frames. Admit and Authenticated may be called
+// while Serve runs, and must not block.
 type Handler interface {
+	// Authenticated must be true before the response that ends a login is given.
+	// Until then the connection is held to the limits for strangers, and each frame
+	// is admitted only after the one before it is answered. Once true, it is not asked again.
+	Authenticated() bool
 	Admit(apiKey int16) Admission
 	// TryServe is called on an event loop for a request that may start at once,
 	// and must not block. If it returns false it has done nothing, and Serve is called.
