@@ -67,6 +67,8 @@ type Exchange interface {
 type Response struct {
 	Bytes   []byte
 	Splices []Splice
+	// Last, if not nil, is why the connection closes once this response is sent.
+	Last error
 }
 
 // Splice puts a file range before Bytes[At]. Splices are in order of At.
