@@ -1,6 +1,7 @@
 package clientprops
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -33,9 +34,14 @@ const (
 	Fetches
 	Seeks // lets auto.offset.reset choose where to read
 	Joins // is a member of a group
+	// Administers has only the properties of any client.
+	Administers
 
-	everyRole = Produces | Fetches | Seeks | Joins
+	everyRole = Produces | Fetches | Seeks | Joins | Administers
 )
+
+// ErrNoEffect marks the refusal of a property that is for another role.
+var ErrNoEffect = errors.New("would have no effect here")
 
 // section is the properties of one role.
 type section struct {
@@ -113,7 +119,7 @@ func (c *Config) SetFor(roles Role, name, value string) error {
 			continue
 		}
 		if section.role&roles == 0 {
-			return fmt.Errorf("client property %q would have no effect here: it is for %s", name, section.audience)
+			return fmt.Errorf("client property %q %w: it is for %s", name, ErrNoEffect, section.audience)
 		}
 		if err := found.set(value); err != nil {
 			return fmt.Errorf("%s cannot be %q: %w", name, value, err)

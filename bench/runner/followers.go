@@ -40,7 +40,7 @@ func (r *run) checkNoLag(ctx context.Context) error {
 	if r.Processes == nil {
 		return nil
 	}
-	all, err := scrapeAll(ctx, r.MetricsURLs)
+	all, err := r.scrapeAll(ctx)
 	if slices.ContainsFunc(all.each(followerLagMetric), func(lag int64) bool { return lag > 0 }) {
 		return errors.New("a follower has yet to write it")
 	}

@@ -20,21 +20,20 @@ const (
 type metrics map[string]float64
 
 // scrape reads a page in Prometheus's text format.
-func scrape(ctx context.Context, url string) (metrics, error) {
+func scrape(ctx context.Context, client *http.Client, url string) (metrics, error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, fmt.Errorf("read metrics: %w", err)
 	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("read metrics: %w", err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("read metrics: %s answered %s", url, response.Status)
+		return nil, fmt.Errorf("read metrics: %s answered %s", request.URL.Redacted(), response.Status)
 	}
 
 	found := metrics{}
@@ -52,7 +51,7 @@ func scrape(ctx context.Context, url string) (metrics, error) {
 		return nil, fmt.Errorf("read metrics: %w", err)
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("read metrics: %s has none of Millrace's", url)
+		return nil, fmt.Errorf("read metrics: %s has none of Millrace's", request.URL.Redacted())
 	}
 	return found, nil
 }
@@ -60,10 +59,10 @@ func scrape(ctx context.Context, url string) (metrics, error) {
 // clusterMetrics has the metrics of every broker, or of none.
 type clusterMetrics []metrics
 
-func scrapeAll(ctx context.Context, urls []string) (all clusterMetrics, err error) {
-	all = make(clusterMetrics, len(urls))
-	for i, url := range urls {
-		if all[i], err = scrape(ctx, url); err != nil {
+func (r *run) scrapeAll(ctx context.Context) (all clusterMetrics, err error) {
+	all = make(clusterMetrics, len(r.MetricsURLs))
+	for i, url := range r.MetricsURLs {
+		if all[i], err = scrape(ctx, r.web, url); err != nil {
 			return nil, err
 		}
 	}

@@ -130,7 +130,7 @@ func (r *run) readUsage() []Usage {
 func (r *run) readBroker(ctx context.Context) brokerReading {
 	reading := brokerReading{usage: r.readUsage()}
 	if !r.eventful() {
-		reading.metrics, _ = scrapeAll(ctx, r.MetricsURLs)
+		reading.metrics, _ = r.scrapeAll(ctx)
 	}
 	lanes, err := r.topics.describe(ctx, connectTimeout)
 	if err != nil {

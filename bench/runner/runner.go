@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"strconv"
 	"sync"
 	"time"
@@ -30,6 +31,7 @@ type run struct {
 	Options
 	load     *workload.Workload
 	client   clientprops.Config
+	web      *http.Client // reads metrics
 	plan     schedule.Schedule
 	topics   *topics
 	abort    context.CancelCauseFunc
@@ -48,6 +50,9 @@ type run struct {
 func Run(ctx context.Context, load workload.Workload, options Options) (*result.Result, error) {
 	r, err := newRun(load, options)
 	if err != nil {
+		return nil, err
+	}
+	if r.web, err = r.client.Security.HTTPClient(); err != nil {
 		return nil, err
 	}
 	ctx, r.abort = context.WithCancelCause(ctx)
@@ -92,7 +97,7 @@ func newRun(load workload.Workload, options Options) (*run, error) {
 
 // prepare does all that precedes the first record. If it fails, no clients are open.
 func (r *run) prepare(ctx context.Context) (err error) {
-	if _, err := scrapeAll(ctx, r.MetricsURLs); err != nil {
+	if _, err := r.scrapeAll(ctx); err != nil {
 		return err
 	}
 	if r.Processes != nil {

@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace/millrace/bench/clientprops"
 )
 
 // seedGrace is how much longer than the first the other seeds may take to answer.
@@ -38,7 +39,7 @@ func (r *run) trySeeds(ctx context.Context) (answering []string, cluster kadm.Me
 		}
 	}
 	if len(answering) == 0 {
-		err = cmp.Or(cmp.Or(failures...), errors.New("no address was given"))
+		err = cmp.Or(clientprops.MostTelling(failures), errors.New("no address was given"))
 	}
 	return answering, cluster, err
 }
@@ -55,11 +56,8 @@ func (r *run) trySeed(ctx context.Context, seed string) (cluster kadm.Metadata, 
 	if err = client.Ping(ctx); err == nil {
 		cluster, err = kadm.NewClient(client).BrokerMetadata(ctx)
 	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = fmt.Errorf("no answer in %v", connectTimeout)
-	case errors.Is(err, io.EOF):
-		err = fmt.Errorf("%w: the server hung up, so check security.protocol and the login", err)
+	if err != nil && ctx.Err() != nil {
+		return cluster, fmt.Errorf("no answer in %v", connectTimeout)
 	}
-	return cluster, err
+	return cluster, r.client.Diagnose(ctx, seed, err)
 }

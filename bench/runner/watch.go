@@ -198,7 +198,7 @@ func (r *run) watchMetrics(ctx context.Context, ticks iter.Seq[time.Duration]) {
 		if tick < r.plan.From || r.load.Replicas == 1 && tick != r.plan.From && tick != r.plan.To {
 			continue
 		}
-		all, _ := scrapeAll(ctx, r.MetricsURLs)
+		all, _ := r.scrapeAll(ctx)
 		switch tick {
 		case r.plan.From:
 			seen.metricsAtStart = metricsReading{r.plan.Now(), all}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/millrace/millrace/bench/clientprops"
 	"github.com/millrace/millrace/bench/runner"
 	"github.com/millrace/millrace/bench/search"
 	"github.com/millrace/millrace/bench/units"
@@ -124,7 +125,7 @@ func (f *benchRunFlags) checkTarget(given func(flag string) bool) error {
 			}
 		}
 		if protocol := f.load.ClientValues()["security.protocol"]; protocol != "" && protocol != "PLAINTEXT" {
-			return fmt.Errorf("security.protocol=%s needs --bootstrap: the brokers that the benchmark starts have no TLS or SASL", protocol)
+			return fmt.Errorf("security.protocol=%s needs --bootstrap: the brokers that this command starts have no TLS or SASL, and those of the experiment tls do", protocol)
 		}
 		if !given("brokers") {
 			f.broker.Brokers = max(f.broker.Brokers, f.load.Replicas)
@@ -142,7 +143,7 @@ func (f *benchRunFlags) checkTarget(given func(flag string) bool) error {
 	}
 	for _, address := range f.options.MetricsURLs {
 		if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
-			return fmt.Errorf("--metrics-url cannot be %q: want http://HOST:PORT/metrics", address)
+			return fmt.Errorf("--metrics-url cannot be %q: want http://HOST:PORT/metrics", address[strings.LastIndex(address, "@")+1:])
 		}
 	}
 	return checkBootstrap(f.options.Bootstrap)
@@ -153,6 +154,9 @@ func benchSettings(flag string, pairs []string) ([]workload.Setting, error) {
 	for _, pair := range pairs {
 		name, value, ok := strings.Cut(pair, "=")
 		if name = strings.TrimSpace(name); !ok || name == "" {
+			if clientprops.Private(name) {
+				return nil, fmt.Errorf("%s of an ssl or sasl property has no \"=\": want KEY=VALUE", flag)
+			}
 			return nil, fmt.Errorf("%s cannot be %q: want KEY=VALUE", flag, pair)
 		}
 		settings = append(settings, workload.Setting{Name: name, Value: strings.TrimSpace(value)})

@@ -1,9 +1,8 @@
 package main
 
 import (
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/millrace/millrace/bench/rawdriver"
 	"github.com/millrace/millrace/bench/workload"
 	"github.com/millrace/millrace/bench/yamlfile"
-	"github.com/millrace/millrace/core/settings"
 )
 
 // fieldFlags are the flags that set the workload's field of the same name. They
@@ -66,8 +64,7 @@ func (f *benchLoadFlags) bind(command *cobra.Command) {
 			flags.String(flag.name, flag.shownDefault, flag.usage)
 		}
 	}
-	flags.StringArrayVarP(&f.properties, "property", "X", nil, "Kafka client property, as `KEY=VALUE`; may be repeated")
-	flags.StringVar(&f.clientConfig, "client-config", "", "Java properties `FILE` of client properties, such as those of TLS and SASL; -X overrides it")
+	bindProperties(command, &f.properties, &f.clientConfig)
 	flags.StringArrayVar(&f.topicSettings, "topic-setting", nil, "setting of the topics, as `KEY=VALUE`; may be repeated")
 }
 
@@ -81,17 +78,8 @@ func (f *benchLoadFlags) resolve(command *cobra.Command) (err error) {
 		}
 	}
 	if flags.Changed("client-config") {
-		properties, err := settings.ReadFile(f.clientConfig)
-		if err != nil {
-			return fmt.Errorf("--client-config: %w", err)
-		}
-		for _, name := range slices.Sorted(maps.Keys(properties)) {
-			if name == "bootstrap.servers" {
-				return fmt.Errorf("%s: take bootstrap.servers out, and give it as --bootstrap", f.clientConfig)
-			}
-			if err := f.load.SetProperty(name, yamlfile.Scalar(f.clientConfig, properties[name])); err != nil {
-				return err
-			}
+		if err := f.resolveClientFile(command); err != nil {
+			return err
 		}
 	}
 	var entries []yamlfile.Entry
@@ -116,6 +104,23 @@ func (f *benchLoadFlags) resolve(command *cobra.Command) (err error) {
 		return err
 	}
 	return rawdriver.Check(&f.load)
+}
+
+// resolveClientFile wants the address on the command line too, so that a file alone never aims a load at a cluster.
+func (f *benchLoadFlags) resolveClientFile(command *cobra.Command) error {
+	file, err := readClientFile(f.clientConfig)
+	if err != nil {
+		return err
+	}
+	if file.bootstrap != nil && !command.Flags().Changed("bootstrap") {
+		return fmt.Errorf("%s has bootstrap.servers: to put a load on that cluster, give it as --bootstrap", f.clientConfig)
+	}
+	for _, property := range file.properties {
+		if err := f.load.SetProperty(property.Name, yamlfile.Scalar(f.clientConfig, property.Value)); err != nil && !errors.Is(err, clientprops.ErrNoEffect) {
+			return err
+		}
+	}
+	return nil
 }
 
 // resolveProperties adds -X, which may repeat but not contradict the two flags

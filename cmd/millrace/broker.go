@@ -34,7 +34,7 @@ func newBrokerListCommand() *cobra.Command {
 }
 
 func listBrokers(ctx context.Context, flags clientFlags, stdout io.Writer) error {
-	admin, view, err := connectAdmin(ctx, flags.bootstrap)
+	admin, view, err := connectAdmin(ctx, flags)
 	if err != nil {
 		return explainInterruption(ctx, err)
 	}
@@ -114,7 +114,7 @@ another broker takes its vote.` + movesHelp,
 // runMoves prints text before it acts, and JSON only once all is done.
 func runMoves(command *cobra.Command, flags moveFlags, makePlan func(*clusterView) (*movePlan, error)) error {
 	ctx, stdout := command.Context(), command.OutOrStdout()
-	admin, view, err := connectAdmin(ctx, flags.bootstrap)
+	admin, view, err := connectAdmin(ctx, flags.clientFlags)
 	if err != nil {
 		return explainInterruption(ctx, err)
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/bench/clientprops"
 )
 
 const (
@@ -34,18 +36,31 @@ type adminClient struct {
 	options   []kgo.Opt // how to connect and log in
 }
 
-// connectAdmin tries each address once, so that a wrong one fails at once. The
-// caller must close the client.
-func connectAdmin(ctx context.Context, bootstrap []string) (a *adminClient, view *clusterView, err error) {
-	a = &adminClient{addresses: slices.Clone(bootstrap)}
-	for range bootstrap {
-		if err = a.try(ctx, readTimeout, a.viewInto(&view)); err == nil {
-			return a, view, nil
-		}
-	}
-	a.close()
-	return nil, nil, fmt.Errorf("cannot reach a cluster at %s: %w", strings.Join(bootstrap, ","), err)
+// connectAdmin returns a client, which the caller must close, and its first view.
+func connectAdmin(ctx context.Context, flags clientFlags) (a *adminClient, view *clusterView, err error) {
+	a, err = dialAdmin(ctx, flags.bootstrap, flags.config, func(a *adminClient) adminCall { return a.viewInto(&view) })
+	return a, view, err
 }
+
+// dialAdmin tries a first call on each address once, so that a wrong one fails at once.
+func dialAdmin(ctx context.Context, bootstrap []string, config clientprops.Config, first func(*adminClient) adminCall) (*adminClient, error) {
+	a := &adminClient{addresses: slices.Clone(bootstrap), options: config.ConnectionOptions()}
+	var failures []error
+	for range bootstrap {
+		address := a.addresses[0]
+		err := a.try(ctx, readTimeout, first(a))
+		if err == nil {
+			return a, nil
+		}
+		if !errors.Is(err, errNoAnswer) {
+			err = config.Diagnose(ctx, address, err)
+		}
+		failures = append(failures, err)
+	}
+	return nil, fmt.Errorf("cannot reach a cluster at %s: %w", strings.Join(bootstrap, ","), clientprops.MostTelling(failures))
+}
+
+var errNoAnswer = errors.New("no answer")
 
 func (a *adminClient) close() {
 	if a.client != nil {
@@ -78,7 +93,7 @@ func (a *adminClient) try(ctx context.Context, timeout time.Duration, call admin
 		return nil
 	}
 	if limited.Err() != nil {
-		err = fmt.Errorf("no answer in %v", timeout)
+		err = fmt.Errorf("%w in %v", errNoAnswer, timeout)
 	}
 	a.avoid(a.addresses[0])
 	return err

@@ -21,27 +21,26 @@ import (
 )
 
 // clientCommands lists the commands that work on any Kafka cluster's topics,
-// groups and records.
+// groups, records and users.
 func clientCommands() []*cobra.Command {
-	return []*cobra.Command{newTopicCommand(), newConsumerGroupCommand(), newProduceCommand(), newConsumeCommand()}
+	return []*cobra.Command{newTopicCommand(), newConsumerGroupCommand(), newProduceCommand(), newConsumeCommand(), newUserCommand(), newACLCommand()}
 }
 
 // reachCluster tries each address once, so that a wrong one fails at once. It
 // returns only the one that answered: franz-go takes its seeds in turn, and gives
 // up on a request that a seed hangs up on. Metadata names the other brokers.
-func reachCluster(ctx context.Context, bootstrap []string, options ...kgo.Opt) (seeds []string, err error) {
-	probe := &adminClient{addresses: slices.Clone(bootstrap), options: options}
-	defer probe.close()
-	for range bootstrap {
-		err = probe.try(ctx, readTimeout, func(ctx context.Context, broker kmsg.Requestor) error {
+func reachCluster(ctx context.Context, bootstrap []string, config clientprops.Config) (seeds []string, err error) {
+	probe, err := dialAdmin(ctx, bootstrap, config, func(*adminClient) adminCall {
+		return func(ctx context.Context, broker kmsg.Requestor) error {
 			_, err := broker.Request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
 			return err
-		})
-		if err == nil {
-			return probe.addresses[:1], nil
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("cannot reach a cluster at %s: %w", strings.Join(bootstrap, ","), err)
+	probe.close()
+	return probe.addresses[:1], nil
 }
 
 // clusterAdmin asks a cluster about its topics and groups.
@@ -53,7 +52,7 @@ type clusterAdmin struct {
 
 // administer connects, and gives work adminPatience to finish in.
 func administer(ctx context.Context, bootstrap []string, config clientprops.Config, work func(context.Context, clusterAdmin) error) error {
-	seeds, err := reachCluster(ctx, bootstrap, config.ConnectionOptions()...)
+	seeds, err := reachCluster(ctx, bootstrap, config)
 	if err != nil {
 		return explainInterruption(ctx, err)
 	}
@@ -77,7 +76,7 @@ type answer interface{ text() string }
 // error, because only part of the work was done, is printed too.
 func printAnswer(command *cobra.Command, flags clientFlags, ask func(context.Context, clusterAdmin) (answer, error)) error {
 	var got answer
-	err := administer(command.Context(), flags.bootstrap, clientprops.Defaults(), func(ctx context.Context, admin clusterAdmin) (err error) {
+	err := administer(command.Context(), flags.bootstrap, flags.config, func(ctx context.Context, admin clusterAdmin) (err error) {
 		got, err = ask(ctx, admin)
 		return err
 	})

@@ -79,20 +79,15 @@ type streamFlags struct {
 	clientFlags
 	partition    wholeFlag
 	keySeparator string
-	properties   []string
 
-	// The rest is filled by resolve.
-	format recordio.Format
-	config clientprops.Config
-	given  map[string]bool // the properties named by -X
+	format recordio.Format // filled by resolve
 }
 
 func (f *streamFlags) bind(command *cobra.Command, partitionUsage string) {
-	f.clientFlags.bind(command)
+	f.bindAs(command, func() error { return nil })
 	flags := command.Flags()
 	flags.Lookup("json").Usage = "each line is a JSON object with a record's key, value, headers, partition and timestamp"
 	flags.StringVar(&f.keySeparator, "key-separator", "", "each line is a key, `TEXT` and a value; \\t stands for a tab")
-	flags.StringArrayVarP(&f.properties, "property", "X", nil, "Kafka client property, as `KEY=VALUE`; may be repeated")
 	bindPartition(command, &f.partition, partitionUsage)
 }
 
@@ -107,18 +102,7 @@ func (f *streamFlags) resolve(command *cobra.Command, roles clientprops.Role) er
 	} else if f.keySeparator == "" && command.Flags().Changed("key-separator") {
 		return errors.New("--key-separator is empty")
 	}
-	properties, err := benchSettings("-X", f.properties)
-	if err != nil {
-		return err
-	}
-	f.config, f.given = clientprops.Defaults(), map[string]bool{}
-	for _, property := range properties {
-		if err := f.config.SetFor(roles, property.Name, property.Value); err != nil {
-			return err
-		}
-		f.given[property.Name] = true
-	}
-	return nil
+	return f.configure(roles)
 }
 
 // refuseTogether fails if flag was given along with any of the others.

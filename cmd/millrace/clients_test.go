@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace"
+	"github.com/millrace/millrace/bench/clientprops"
 )
 
 // Signals and pipes need a real process, and in a test that is this executable.
@@ -204,7 +205,7 @@ func TestClientsFailOnAnUnreachableClusterAndUseAnyReachableAddress(t *testing.T
 		expectOneLine(t, exitFailure, "cannot reach", words, dead)
 	}
 	s.prints("{\n  \"topics\": []\n}\n", "topic list --json", dead)
-	seeds, err := reachCluster(t.Context(), []string{listener.Addr().String(), s.broker.Addr()})
+	seeds, err := reachCluster(t.Context(), []string{listener.Addr().String(), s.broker.Addr()}, clientprops.Defaults())
 	if err != nil || !slices.Equal(seeds, []string{s.broker.Addr()}) {
 		t.Errorf("the seeds are %v (%v), want only the address that answered", seeds, err)
 	}
