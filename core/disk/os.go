@@ -94,6 +94,8 @@ func (OS) Space(dir string) (free, total int64, err error) {
 type osFile struct {
 	*os.File
 	descriptor int
+	// reserve is nil, unless a write that finds the disk full is to be repeated.
+	reserve *Reserve
 }
 
 func openFile(path string, flags int) (File, error) {
@@ -117,7 +119,7 @@ func (f *osFile) Size() (int64, error) {
 func (f *osFile) WriteVectorAt(parts [][]byte, position int64) error {
 	for parts = Advance(parts, 0); len(parts) > 0; {
 		written, err := unix.Pwritev(f.descriptor, parts[:min(len(parts), maxVector)], position)
-		if errors.Is(err, unix.EINTR) {
+		if errors.Is(err, unix.EINTR) || err != nil && f.reserve.outlast(f.Name(), err) {
 			continue
 		}
 		if err != nil {
