@@ -1,5 +1,5 @@
 // Package metadata is the cluster's replicated state: its brokers, its topics,
-// and where their replicas belong. It changes only by applying commands, and
+// where their replicas belong, users, ACLs and schemas. It changes only by applying commands, and
 // does no I/O. Its JSON forms are part of the data format.
 //
 // It is internal to Millrace and not offered as API.
@@ -10,8 +10,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/millrace/millrace/core/acl"
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
+	"github.com/millrace/millrace/core/sasl"
+	"github.com/millrace/millrace/core/schemas"
 	"github.com/millrace/millrace/core/settings"
 )
 
@@ -31,6 +34,12 @@ type Image struct {
 	Voters int `json:"voters"`
 	// Retired lists the data folders that were replaced or removed, and may not return.
 	Retired []ident.UUID `json:"retired,omitempty"`
+
+	// Users and ACLs are nil until there have been any.
+	Users *sasl.Users `json:"users,omitempty"`
+	ACLs  *acl.Set    `json:"acls,omitempty"`
+	// Schemas is the schema registry's state.
+	Schemas schemas.State `json:"schemas,omitzero"`
 
 	LastGroup       ident.Group      `json:"last_group"`
 	LastIncarnation uint32           `json:"last_incarnation"`

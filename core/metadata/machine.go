@@ -10,9 +10,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/core/acl"
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
 	"github.com/millrace/millrace/core/refusal"
+	"github.com/millrace/millrace/core/sasl"
+	"github.com/millrace/millrace/core/schemas"
 )
 
 const (
@@ -37,6 +40,12 @@ type Command struct {
 	Configure     *Configure     `json:"configure,omitempty"`
 	Trim          []Trim         `json:"trim,omitempty"`
 	TakeProducers bool           `json:"take_producers,omitempty"`
+
+	Users   *sasl.Change    `json:"users,omitempty"`
+	ACLs    *acl.Change     `json:"acls,omitempty"`
+	Schemas *schemas.Change `json:"schemas,omitempty"`
+	// Sync changes nothing. Once it is applied, so is all that was committed before it was proposed.
+	Sync bool `json:"sync,omitempty"`
 }
 
 // Result is the outcome of a command.
@@ -84,6 +93,9 @@ func (i *Image) After(command Command) (*Image, Result) {
 	}
 	next := *i
 	next.Version++
+	if command.Sync { // It is harmless twice, and must not push other results out of Recent.
+		return &next, Result{Command: command.ID, Version: next.Version}
+	}
 	unchanged := next
 	next.Brokers, next.Topics = maps.Clone(i.Brokers), maps.Clone(i.Topics)
 	var result Result
@@ -133,6 +145,15 @@ func (d *draft) apply(command Command, result *Result) (err error) {
 	case command.Trim != nil:
 		d.trim(command.Trim)
 		return nil
+	case command.Users != nil:
+		d.Users, err = d.Users.After(*command.Users)
+		return err
+	case command.ACLs != nil:
+		d.ACLs, err = d.ACLs.After(*command.ACLs)
+		return err
+	case command.Schemas != nil:
+		d.Schemas, err = d.Schemas.After(*command.Schemas)
+		return err
 	case command.TakeProducers:
 		result.FirstProducer = d.NextProducer
 		d.NextProducer += ProducerBlock
