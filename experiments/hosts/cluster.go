@@ -27,6 +27,9 @@ func (f *Fleet) Check(ctx context.Context, spec target.Spec) error {
 	if spec.Delay > 0 || spec.Cuttable {
 		return errNoRelay
 	}
+	if spec.TLS {
+		return errors.New("agents start no broker with TLS: start the cluster yourself, and measure it as a running one")
+	}
 	if spec.KafkaHome != "" {
 		return errors.New("a Kafka folder cannot be chosen for other hosts: give each agent its own with --kafka-home")
 	}
@@ -125,7 +128,7 @@ func (c *cluster) start(ctx context.Context, spec target.Spec) error {
 				first.Name, spec.Kind, first.started.Broker.Version, n.Name, n.started.Broker.Version)
 		}
 	}
-	if err := target.AwaitBrokers(ctx, c.Bootstrap()); err != nil {
+	if err := target.AwaitBrokers(ctx, c); err != nil {
 		return fmt.Errorf("the brokers started, but the coordinator must reach them too: %w", err)
 	}
 	c.ready = time.Since(began)

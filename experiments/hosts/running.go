@@ -62,6 +62,8 @@ func (c *cluster) Bootstrap() []string {
 	return c.each(func(n *node) string { return n.started.Address })
 }
 
+func (c *cluster) ClientProperties() map[string]string { return nil }
+
 func (c *cluster) MetricsURLs() []string {
 	return c.each(func(n *node) string { return n.started.MetricsURL })
 }

@@ -86,6 +86,7 @@ func (v *Variant) fields() yamlfile.Fields {
 			v.Spec.Settings = all
 			return err
 		},
+		"tls":         yamlfile.Into(&v.Spec.TLS, yamlfile.Node.Bool),
 		"heap":        yamlfile.Into(&v.Spec.Heap, yamlfile.Node.Bytes),
 		"heap-search": yamlfile.Into(&v.Heaps, listOf(yamlfile.Node.Bytes)),
 		"cold-start":  yamlfile.Into(&v.ColdStart, durationWithin(0, time.Hour)),

@@ -3,6 +3,7 @@ package target
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"strings"
 	"time"
@@ -39,9 +40,13 @@ func poll(ctx context.Context, patience time.Duration, check func(context.Contex
 	}
 }
 
-// withClient lends a client that leaves retries to its user.
-func withClient(ctx context.Context, addresses []string, use func(*kgo.Client) error) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(addresses...), kgo.RequestRetries(0), kgo.MetadataMinAge(pollInterval))
+// withClient lends a client that leaves retries to its user. encryption may be nil.
+func withClient(ctx context.Context, addresses []string, encryption *tls.Config, use func(*kgo.Client) error) error {
+	options := []kgo.Opt{kgo.SeedBrokers(addresses...), kgo.RequestRetries(0), kgo.MetadataMinAge(pollInterval)}
+	if encryption != nil {
+		options = append(options, kgo.DialTLSConfig(encryption))
+	}
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return err
 	}
@@ -55,11 +60,21 @@ func withClient(ctx context.Context, addresses []string, use func(*kgo.Client) e
 	return use(client)
 }
 
-// AwaitBrokers returns once each of the addresses answers, and names as many brokers as there are addresses.
-func AwaitBrokers(ctx context.Context, addresses []string) error {
+// withClientOf is withClient for all of a target's brokers.
+func withClientOf(ctx context.Context, running Running, use func(*kgo.Client) error) error {
+	encryption, err := tlsOf(running)
+	if err != nil {
+		return err
+	}
+	return withClient(ctx, running.Bootstrap(), encryption, use)
+}
+
+// AwaitBrokers returns once each of a target's brokers answers, and names all of them.
+func AwaitBrokers(ctx context.Context, running Running) error {
+	addresses := running.Bootstrap()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all.
-	return withClient(ctx, addresses, func(client *kgo.Client) error {
+	return withClientOf(ctx, running, func(client *kgo.Client) error {
 		return poll(ctx, settleTimeout, func(ctx context.Context) error {
 			for i, broker := range client.SeedBrokers() {
 				response, err := request.RequestWith(ctx, broker)
@@ -79,8 +94,8 @@ func AwaitBrokers(ctx context.Context, addresses []string) error {
 const internalPrefix = "__"
 
 // deleteTopics deletes all but the internal ones, so it is only for a cluster that was started here.
-func deleteTopics(ctx context.Context, addresses []string) error {
-	return withClient(ctx, addresses, func(client *kgo.Client) error {
+func deleteTopics(ctx context.Context, running Running) error {
+	return withClientOf(ctx, running, func(client *kgo.Client) error {
 		return poll(ctx, settleTimeout, func(ctx context.Context) error {
 			response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
 			if err != nil {

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -20,6 +21,8 @@ type cluster struct {
 	nodes []*Node // in order of id
 	// gauge covers all nodes, whose own would each see the others' use of the disk.
 	gauge *gauge
+	// certificates is nil without TLS.
+	certificates *certificates
 
 	ports    Ports
 	stopping sync.Mutex
@@ -34,7 +37,12 @@ func startCluster(ctx context.Context, spec Spec) (*cluster, error) {
 	return c, nil
 }
 
-func (c *cluster) start(ctx context.Context, spec Spec) error {
+func (c *cluster) start(ctx context.Context, spec Spec) (err error) {
+	if spec.TLS {
+		if c.certificates, err = newCertificates(spec.Parent); err != nil {
+			return err
+		}
+	}
 	plan, err := c.plan(spec)
 	if err != nil {
 		return err
@@ -63,14 +71,14 @@ func (c *cluster) start(ctx context.Context, spec Spec) error {
 		dirs = append(dirs, node.data.path)
 	}
 	c.gauge = newGauge(dirs...)
-	return AwaitBrokers(ctx, c.Bootstrap())
+	return AwaitBrokers(ctx, c)
 }
 
 // plan reserves every address. Where brokers are relayed, they reach each other at the relay's.
 func (c *cluster) plan(spec Spec) ([]NodeSpec, error) {
 	common := NodeSpec{
 		Kind: spec.Kind, Brokers: spec.Brokers, Settings: spec.Settings, Heap: spec.Heap, ClusterID: NewClusterID(), Voters: map[int32]string{},
-		Local: Local{Parent: spec.Parent, Executable: spec.Executable, KafkaHome: spec.KafkaHome},
+		Local: Local{Parent: spec.Parent, Executable: spec.Executable, KafkaHome: spec.KafkaHome, certificates: c.certificates},
 	}
 	plan := make([]NodeSpec, spec.Brokers)
 	for i := range plan {
@@ -102,6 +110,13 @@ func (c *cluster) Bootstrap() (addresses []string) {
 		addresses = append(addresses, node.Address())
 	}
 	return addresses
+}
+
+func (c *cluster) ClientProperties() map[string]string {
+	if c.certificates == nil {
+		return nil
+	}
+	return c.certificates.clientProperties()
 }
 
 func (c *cluster) MetricsURLs() (urls []string) {
@@ -198,5 +213,9 @@ func (c *cluster) Stop() error {
 	defer c.ports.Release()
 	defer c.links.stop()
 	_ = c.Heal() // A broker that is cut off would wait to hand over. A dead relay holds nothing.
-	return together(c.nodes, (*Node).Stop)
+	err := together(c.nodes, (*Node).Stop)
+	if c.certificates != nil {
+		err = errors.Join(err, c.certificates.folder.remove())
+	}
+	return err
 }

@@ -232,7 +232,7 @@ func TestMillraceRestartsOnItsDataAndPorts(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	eventually(t, func(context.Context) error {
-		if AwaitBrokers(ctx, running.Bootstrap()) == nil {
+		if AwaitBrokers(ctx, running) == nil {
 			return errors.New("a paused broker answers")
 		}
 		return nil

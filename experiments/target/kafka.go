@@ -73,7 +73,7 @@ func (p *kafkaProgram) start() (*life, error) {
 // and the result would record it as if it had been applied.
 func (p *kafkaProgram) awaitReady(ctx context.Context) error {
 	var known map[string]bool
-	err := withClient(ctx, []string{p.spec.Reach.Client}, func(client *kgo.Client) error {
+	err := withClient(ctx, []string{p.spec.Reach.Client}, nil, func(client *kgo.Client) error {
 		return poll(ctx, kafkaStartTimeout, func(ctx context.Context) (err error) {
 			known, err = knownSettings(ctx, client.SeedBrokers()[0], p.spec.ID)
 			return err

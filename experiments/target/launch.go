@@ -28,6 +28,7 @@ type Launch struct {
 	Listen     string
 	HTTP       string // empty for none
 	Settings   map[string]string
+	Config     string // a settings file, or empty
 
 	// Without PeerListen the broker is alone, and ID and Voters are not passed.
 	PeerListen string
@@ -43,6 +44,9 @@ type Launch struct {
 // Args returns the arguments of the executable.
 func (l Launch) Args() []string {
 	args := []string{"serve", "--data-dir", l.DataDir, "--listen", l.Listen}
+	if l.Config != "" {
+		args = append(args, "--config", l.Config)
+	}
 	if l.HTTP != "" {
 		args = append(args, "--http", l.HTTP)
 	}

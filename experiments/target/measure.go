@@ -60,8 +60,8 @@ func tidy(ctx context.Context, running Running) error {
 	defer done()
 	for _, step := range []func(context.Context) error{
 		running.Restore,
-		func(ctx context.Context) error { return AwaitBrokers(ctx, running.Bootstrap()) },
-		func(ctx context.Context) error { return deleteTopics(ctx, running.Bootstrap()) },
+		func(ctx context.Context) error { return AwaitBrokers(ctx, running) },
+		func(ctx context.Context) error { return deleteTopics(ctx, running) },
 		running.AwaitEmpty,
 	} {
 		if err := step(watched); err != nil {
@@ -88,6 +88,9 @@ func run(ctx context.Context, running Running, load workload.Workload, options r
 	options.Bootstrap, options.MetricsURLs, options.Processes = running.Bootstrap(), running.MetricsURLs(), nil
 	if running.Kind() == External {
 		return runner.Run(ctx, load, options)
+	}
+	if err := admit(&load, running); err != nil {
+		return nil, err
 	}
 	options.Processes, options.Label = running, cmp.Or(options.Label, labels[running.Kind()])
 	options.MaxDataBytes = cmp.Or(options.MaxDataBytes, runner.DefaultMaxDataBytes)

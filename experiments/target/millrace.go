@@ -41,6 +41,9 @@ func prepareMillrace(spec NodeSpec, data *dataFolder) (program, error) {
 			p.launch.Voters[int(id)] = address
 		}
 	}
+	if certificates := spec.Local.certificates; certificates != nil {
+		maps.Copy(p.settings, certificates.secure(&p.launch))
+	}
 	return p, nil
 }
 

@@ -44,7 +44,11 @@ type Addresses struct {
 }
 
 // Local is what a node needs of its machine. The fields are those of Spec.
-type Local struct{ Parent, Executable, KafkaHome string }
+type Local struct {
+	Parent, Executable, KafkaHome string
+
+	certificates *certificates // nil without TLS
+}
 
 // NewClusterID returns a random id in Kafka's form.
 func NewClusterID() string { return kafka.NewClusterID() }

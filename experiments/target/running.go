@@ -19,6 +19,8 @@ type Running interface {
 	Kind() Kind
 	// Bootstrap has each broker's address for clients, in order of id.
 	Bootstrap() []string
+	// ClientProperties are those without which a client cannot reach brokers that were started.
+	ClientProperties() map[string]string
 	// MetricsURLs has each broker's /metrics, or nothing.
 	MetricsURLs() []string
 	// FreeBytes is the room for more data, or 0 if that is not known.
@@ -76,6 +78,7 @@ func (e external) Bootstrap() []string   { return e.bootstrap }
 func (e external) MetricsURLs() []string { return e.metricsURLs }
 
 func (external) Kind() Kind                           { return External }
+func (external) ClientProperties() map[string]string  { return nil }
 func (external) Describe(*result.Broker)              {}
 func (external) Usage() []runner.Usage                { return nil }
 func (external) DataBytes() int64                     { return 0 }

@@ -48,6 +48,8 @@ type Spec struct {
 	Brokers int
 	// Settings are broker settings, over those that every target gets.
 	Settings map[string]string
+	// TLS makes a Millrace take clients over TLS and peers over mutual TLS, with certificates that are made for it.
+	TLS bool
 
 	// KafkaHome is an unpacked Kafka release. Empty means the project's recipe, which Check fetches.
 	KafkaHome string
@@ -94,6 +96,8 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("only a target of kind %s takes a heap or a Kafka folder", Kafka)
 	case s.Heap != 0 && s.Heap < MinHeap:
 		return fmt.Errorf("the heap is %d bytes, and must be at least %d MiB", s.Heap, MinHeap>>20)
+	case s.TLS && (s.Kind != Millrace || s.relayed()):
+		return fmt.Errorf("only a target of kind %s takes tls, and then no delay or cut", Millrace)
 	case s.relayed() && s.Brokers == 1:
 		return errors.New("a delay or a cut between brokers needs at least 2 brokers")
 	}
@@ -108,8 +112,8 @@ func validateDelay(delay time.Duration) error {
 }
 
 func (s Spec) validateExternal() error {
-	if len(s.Settings) > 0 || s.Heap != 0 || s.KafkaHome != "" || s.Cuttable || s.Delay != 0 {
-		return errors.New("a running cluster is measured as it is: it takes no broker settings, heap, Kafka folder, delay or cut")
+	if len(s.Settings) > 0 || s.Heap != 0 || s.KafkaHome != "" || s.Cuttable || s.Delay != 0 || s.TLS {
+		return errors.New("a running cluster is measured as it is: it takes no broker settings, heap, Kafka folder, tls, delay or cut")
 	}
 	if len(s.Bootstrap) == 0 {
 		return errors.New("a running cluster needs the HOST:PORT of at least one broker")
@@ -153,6 +157,8 @@ func (s Spec) validateSettings() error {
 			return fmt.Errorf("%q is not the name of a setting", name)
 		case strings.ContainsFunc(value, unicode.IsControl):
 			return fmt.Errorf("the value of setting %s holds a control character", name)
+		case settings.IsSecret(name):
+			return fmt.Errorf("setting %s cannot be given, as a result records every setting: start that broker yourself, and measure it as a running cluster", name)
 		case placing.MatchString(name):
 			return fmt.Errorf("setting %s cannot be given: a started broker's id, addresses and folders are chosen for it", name)
 		case s.Kind == Kafka && loading.MatchString(name):
