@@ -32,13 +32,17 @@ func DescriptorsCritical() bool {
 	return free < kept/4
 }
 
-// spareDescriptors asks each time, since an operator can change the limit of a running process.
-func spareDescriptors() (free, kept int) {
+// DescriptorLimit asks each time, since an operator can change the limit of a running process.
+func DescriptorLimit() int {
 	var limits unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limits) != nil {
-		return math.MaxInt32, 0
+		return math.MaxInt32
 	}
-	limit := int(min(limits.Cur, math.MaxInt32))
+	return int(min(limits.Cur, math.MaxInt32))
+}
+
+func spareDescriptors() (free, kept int) {
+	limit := DescriptorLimit()
 	return limit - usedDescriptors(limit), min(keptDescriptors, limit/8)
 }
 

@@ -130,7 +130,7 @@ func (p *Partition) unavailable(a *Append) error {
 	switch {
 	case !p.status.Leading:
 		return errNotLeader
-	case p.shared.DiskFull.Load() && !a.Batch.Control(): // A marker is small, and consumers wait for it.
+	case p.shared.OutOfSpace() && !a.Batch.Control(): // A marker is small, and consumers wait for it.
 		return errDiskFull
 	case a.AcksAll && p.status.Shortfall > 0:
 		return refusal.New(kerr.NotEnoughReplicas, "the partition has %d fewer replicas in sync than min.insync.replicas", p.status.Shortfall)
@@ -181,6 +181,12 @@ func (p *Partition) admitRecords(a *Append, state *producer.State) (repeat bool,
 	b := a.Batch
 	if !state.Known() && p.turnedAway.overtakes(b) {
 		return false, refusal.New(kerr.OutOfOrderSequenceNumber, "producer %d has yet to send an earlier batch again", b.ProducerID())
+	}
+	if !state.Known() {
+		if err := p.shared.admitProducer(); err != nil {
+			p.turnAway(b)
+			return false, err
+		}
 	}
 	original, repeat, err := state.Check(b)
 	if repeat || err != nil {

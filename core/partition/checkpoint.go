@@ -64,6 +64,7 @@ func (p *Partition) NextCheckpoint(upkeep Upkeep) (next Checkpoint, due bool, er
 		}
 		p.mu.Lock()
 		p.producers.Expire(retention.Now, p.shared.producerExpiry.Milliseconds())
+		p.countProducers()
 		p.mu.Unlock()
 	}
 	p.capture(upkeep)

@@ -86,8 +86,9 @@ func (p *Partition) startFlush() {
 
 func (p *Partition) flushWhileWanted() {
 	for again := true; again; {
+		began := time.Now()
 		p.mu.Lock()
-		p.flusher.since = time.Now()
+		p.flusher.since = began
 		p.mu.Unlock()
 		_, waiting := p.log.Flushed()
 		large := waiting > journal.MaxCopied
@@ -106,6 +107,7 @@ func (p *Partition) flushWhileWanted() {
 		if err == nil {
 			if unflushed > 0 {
 				p.shared.Flushes.Add(1)
+				p.shared.FlushTime.Observe(time.Since(began))
 			}
 			p.group.Flushed()
 			p.evictFlushed(before.Batches, unflushed)

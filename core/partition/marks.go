@@ -43,6 +43,7 @@ func (p *Partition) Observe(status Status) {
 		if end := p.log.End(); status.Leading {
 			p.leader = leaderState{next: end.Offset, appended: end.Offset, visible: end, ahead: producer.Table{}, awaited: []segmentlog.Mark{end}}
 			p.HideBefore(p.log.Start().Offset)
+			p.shared.Elections.Add(1)
 		}
 		p.wakeWatchers()
 	}

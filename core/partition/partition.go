@@ -21,6 +21,7 @@ import (
 	"github.com/millrace/millrace/core/producer"
 	"github.com/millrace/millrace/core/segmentlog"
 	"github.com/millrace/millrace/core/settings"
+	"github.com/millrace/millrace/core/tally"
 )
 
 // Group is the Raft group that orders a partition's batches. The partition
@@ -52,6 +53,10 @@ type Shared struct {
 	// Totals since the broker started, of writes as leader or follower.
 	Flushes, Batches, Records, Bytes atomic.Int64
 	Cleaner                          CleanerTotals
+	// Elections counts the leaderships that began.
+	Elections atomic.Int64
+	FlushTime tally.Histogram
+	Limits
 
 	producerExpiry time.Duration
 	// flushSlots makes large flushes wait before they begin, and not in the journal,
@@ -107,6 +112,8 @@ type Partition struct {
 	status     Status
 	leader     leaderState
 	flusher    flusher
+	share      share
+	produced   Produced
 	watchers   map[chan<- struct{}]struct{}
 }
 
@@ -123,6 +130,9 @@ func Open(config Config, from Checkpoint, group Group, salvage bool) (*Partition
 	p.HideBefore(from.HiddenBefore)
 	opened := now()
 	err := from.Aborted.Check(p.folder)
+	if err == nil {
+		err = p.shared.admitReplica()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +144,10 @@ func Open(config Config, from Checkpoint, group Group, salvage bool) (*Partition
 		},
 	})
 	if err != nil {
+		p.releaseShare()
 		return nil, err
 	}
+	p.countProducers()
 	return p, nil
 }
 
@@ -166,7 +178,7 @@ func (p *Partition) HiddenBefore() batch.Offset { return batch.Offset(p.hiddenBe
 func (p *Partition) start() batch.Offset { return max(p.log.Start().Offset, p.HiddenBefore()) }
 
 // DiskFull tells whether new batches are being refused for lack of space.
-func (p *Partition) DiskFull() bool { return p.shared.DiskFull.Load() }
+func (p *Partition) DiskFull() bool { return p.shared.OutOfSpace() }
 
 // Log is for reading. Only the partition changes it.
 func (p *Partition) Log() *segmentlog.Log { return p.log }
@@ -184,6 +196,7 @@ func (p *Partition) ProducersBefore(offset batch.Offset) producer.Table {
 func (p *Partition) Close() {
 	p.mu.Lock()
 	p.flusher.stop()
+	p.releaseShare()
 	p.mu.Unlock()
 	p.log.Close()
 }

@@ -70,7 +70,9 @@ func (p *Partition) appendToLog(batches []batch.Batch) error {
 		}
 		records, bytes = records+int64(b.RecordCount()), bytes+int64(len(b))
 	}
+	p.countProducers()
 	if p.status.Leading {
+		p.produced = Produced{p.produced.Records + records, p.produced.Bytes + bytes}
 		end := p.log.End()
 		p.leader.writes, p.leader.appended = append(p.leader.writes[:min(len(p.leader.writes), maxWrites)], end), end.Offset
 		if transactional {
@@ -111,4 +113,5 @@ func (p *Partition) setHistory(h history) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.history = h
+	p.countProducers()
 }

@@ -15,6 +15,8 @@ import (
 type question struct {
 	Marking   *marking   `json:"marking,omitempty"`
 	Enlisting *enlisting `json:"enlisting,omitempty"`
+	// Spans asks for the offsets of those of the partitions that the broker leads.
+	Spans []ident.Group `json:"spans,omitempty"`
 }
 
 // enlisting asks the leader of a coordination group to add or verify partitions.
@@ -30,6 +32,8 @@ func (m *Manager) answer(ctx context.Context, encoded []byte) (answer []byte) {
 	case err != nil:
 	case q.Marking != nil:
 		answer, _ = json.Marshal(m.markHere(ctx, *q.Marking))
+	case q.Spans != nil:
+		answer, _ = json.Marshal(m.spansHere(q.Spans))
 	case q.Enlisting != nil:
 		result, err := m.enlistHere(ctx, *q.Enlisting)
 		if err != nil {

@@ -182,7 +182,8 @@ func (s *steward) report(ctx context.Context) {
 // store its votes and retention its checkpoints.
 func (m *Manager) checkSpace() {
 	free, err := m.Shared.Files.FreeBytes(m.DataDir)
-	full := err == nil && free < m.Settings.MinFreeBytes
+	m.Shared.Reserve.Keep(free)
+	full := err == nil && free < m.Settings.MinFreeBytes || m.Shared.Reserve.Spent()
 	if m.Shared.DiskFull.Swap(full) == full {
 		return
 	}

@@ -80,7 +80,7 @@ func (l *Log) storeIndex(s *segment, keep int) error {
 		return file.WriteVectorAt([][]byte{encoded}, s.stored*entrySize)
 	})
 	if err != nil {
-		return err
+		return unlessOutOfDescriptors(err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -89,7 +89,18 @@ func (l *Log) storeIndex(s *segment, keep int) error {
 	return nil
 }
 
-func (l *Log) flushIndex(s *segment) error { return l.withIndex(s, disk.File.Flush) }
+func (l *Log) flushIndex(s *segment) error {
+	return unlessOutOfDescriptors(l.withIndex(s, disk.File.Flush))
+}
+
+// unlessOutOfDescriptors passes over an index that cannot be opened just now. Its
+// entries then stay in memory, and Open rebuilds those that the file lacks.
+func unlessOutOfDescriptors(err error) error {
+	if disk.OutOfDescriptors(err) {
+		return nil
+	}
+	return err
+}
 
 // searchIndex returns the last indexed boundary of s that is within, and how
 // many entries lead up to and include it.

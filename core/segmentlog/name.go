@@ -38,3 +38,9 @@ func parseName(file string) (n name, ours bool) {
 	n = name{batch.Offset(base), uint32(edition)}
 	return n, (suffix == logSuffix || suffix == indexSuffix) && n.String() == stem
 }
+
+// IsCompacted tells whether a path names a file of a compacted segment, or of a Draft.
+func IsCompacted(path string) bool {
+	n, ours := parseName(filepath.Base(path))
+	return ours && n.edition != 0
+}

@@ -50,6 +50,10 @@ func (l *Log) read(within func(Mark) bool, limit Limit, how addressing) (Run, er
 	if how == byCount && v.compacted() {
 		return Run{}, ErrOutOfRange
 	}
+	// A consumer holds the descriptor for as long as it takes to read its response.
+	if how == byOffset && v.cold && disk.DescriptorsCritical() {
+		return Run{}, disk.ErrDescriptorsScarce
+	}
 	run, err := v.read(within, limit)
 	if errors.Is(err, syscall.EIO) {
 		l.doubt(v.start)

@@ -19,6 +19,8 @@ const verifyWindow = 256 << 10
 type view struct {
 	segment
 	log *Log
+	// cold is set if the file was opened for this view.
+	cold bool
 }
 
 // view opens the last segment whose start is within.
@@ -40,7 +42,7 @@ func (l *Log) view(within func(Mark) bool) (view, error) {
 	file, err := l.files.Open(l.path(v.name(), logSuffix))
 	switch {
 	case err == nil:
-		v.file = l.share(file, v.start)
+		v.file, v.cold = l.share(file, v.start), true
 	case !errors.Is(err, fs.ErrNotExist):
 	case !l.holds(v.name()):
 		// Retention or compaction has taken it meanwhile.

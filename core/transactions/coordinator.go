@@ -41,6 +41,7 @@ type Coordinator struct {
 	settings *settings.Transactions
 	cluster  Cluster
 	log      Log
+	outcomes outcomes
 
 	life    context.Context
 	end     context.CancelFunc

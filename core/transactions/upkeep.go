@@ -96,6 +96,7 @@ func (c *Coordinator) deliver(t *Transaction) {
 	for pause := firstPause; c.Leads() && c.Table.Get(t.ID) == t; pause = min(2*pause, lastPause) {
 		if left = c.cluster.Mark(c.life, t.Marker(), left); len(left) == 0 {
 			if _, err := c.try(c.life, &Command{Action: complete, ID: t.ID, Number: t.Number}); err == nil {
+				c.outcomes.count(t)
 				return
 			}
 		}
