@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"net"
@@ -8,23 +9,11 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// While others wait for the budget, a frame may take stallGrace, and a second
-// more for each stallRate bytes that have come. A client that declares a frame
-// and does not send it is cut off.
-const (
-	stallGrace = time.Second
-	stallRate  = 256 << 10
-)
-
-var (
-	errIdle    = errors.New("it made no progress for connections.max.idle.ms")
-	errStalled = errors.New("it left a request half sent while others waited for memory")
+	"github.com/millrace/millrace/core/wire"
 )
 
 // connection is one client.
@@ -40,6 +29,21 @@ type connection struct {
 	active atomic.Int64
 	reader reader
 	writer writer
+	// secure is nil without TLS, and handler until the handshake is over.
+	secure  *secure
+	handler wire.Handler
+
+	// opened is the server's clock when it was accepted, and stranger its place among
+	// the server's strangers until it is authenticated.
+	opened        time.Duration
+	stranger      *list.Element
+	authenticated atomic.Bool
+	// midHead is set while part of a frame's head has come, and reported once a cause of the end is known.
+	midHead, reported atomic.Bool
+	// unread is the memory of the responses that the client has yet to make room for.
+	unread atomic.Int64
+	// unsentLimit is the socket's TCP_NOTSENT_LOWAT. It belongs to the writer.
+	unsentLimit int
 
 	mu sync.Mutex
 	// changed is broadcast when a request leaves the queue or frees its frame,
@@ -61,35 +65,24 @@ type connection struct {
 	refusing, severed, finished bool
 }
 
-// adopt takes over an accepted socket.
-func (s *Server) adopt(socket net.Conn) error {
-	tcp, isTCP := socket.(*net.TCPConn)
-	if !isTCP {
-		return errors.Join(errors.New("not a TCP connection"), socket.Close())
-	}
-	c := &connection{server: s, reading: true}
-	c.local, c.remote = tcp.LocalAddr().(*net.TCPAddr).AddrPort(), tcp.RemoteAddr().(*net.TCPAddr).AddrPort()
+// attach finds the connection its descriptor.
+func (c *connection) attach(tcp *net.TCPConn, encrypted bool) error {
 	raw, err := tcp.SyscallConn()
-	if err == nil {
-		var failure error
-		err = raw.Control(func(descriptor uintptr) { c.socket, failure = duplicate(int(descriptor)) })
-		err = errors.Join(err, failure)
-	}
 	if err != nil {
-		return errors.Join(err, socket.Close())
+		return err
 	}
-	c.changed.L = &c.mu
-	c.ctx, c.cancel = context.WithCancel(s.ctx)
-	c.touch()
-	s.open.Add(1)
-	s.mu.Lock()
-	s.connections[c] = struct{}{}
-	s.mu.Unlock()
-	if _, err = s.loops.EnrollContext(tcp, c); err != nil {
-		c.stopReading(nil)
-	}
-	return err
+	var failure error
+	err = raw.Control(func(descriptor uintptr) {
+		if c.socket = int(descriptor); encrypted {
+			c.secure = &secure{socket: cipherSocket{Conn: tcp, raw: raw, connection: c}}
+		} else {
+			c.socket, failure = duplicate(c.socket)
+		}
+	})
+	return errors.Join(err, failure)
 }
+
+func (c *connection) address() netip.Addr { return c.remote.Addr().Unmap().WithZone("") }
 
 func duplicate(descriptor int) (int, error) {
 	return unix.FcntlInt(uintptr(descriptor), unix.F_DUPFD_CLOEXEC, 0)
@@ -112,23 +105,6 @@ func (c *connection) busy() bool {
 	return len(c.queue) > 0 && !c.severed
 }
 
-// checkProgress cuts off a client that is idle, has stopped reading, or has
-// stopped in the middle of a frame. One that waits for the broker is none of these.
-func (c *connection) checkProgress() {
-	now := c.server.now()
-	var cause error
-	c.mu.Lock()
-	if e := c.filling; e != nil && e.reservation.wanted() && now-e.began > stallGrace+time.Duration(e.filled.Load())*time.Second/stallRate {
-		cause = errStalled
-	} else if (len(c.queue) == 0 || c.writing) && now-time.Duration(c.active.Load()) > c.server.limits.Idle+sweepInterval {
-		cause = errIdle
-	}
-	c.mu.Unlock()
-	if cause != nil {
-		c.cut(cause)
-	}
-}
-
 // cut ends the connection at once. The reader and the writer notice, and let go.
 func (c *connection) cut(cause error) {
 	c.cancel()
@@ -142,12 +118,6 @@ func (c *connection) cut(cause error) {
 	c.mu.Unlock()
 	if first {
 		c.report(cause)
-	}
-}
-
-func (c *connection) report(cause error) {
-	if cause != nil && !errors.Is(cause, errIdle) && !errors.Is(cause, syscall.EPIPE) && !errors.Is(cause, syscall.ECONNRESET) {
-		c.server.complain("closing a client's connection", "client", c.remote, "cause", cause)
 	}
 }
 
@@ -176,10 +146,11 @@ func (c *connection) unlockAndFinish() {
 	}
 	c.mu.Unlock()
 	if finish {
-		_ = unix.Close(c.socket)
-		c.server.mu.Lock()
-		delete(c.server.connections, c)
-		c.server.mu.Unlock()
-		c.server.open.Done()
+		if c.secure != nil {
+			_ = c.secure.socket.Close()
+		} else {
+			_ = unix.Close(c.socket)
+		}
+		c.server.remove(c)
 	}
 }

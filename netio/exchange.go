@@ -2,6 +2,7 @@ package netio
 
 import (
 	"context"
+	"encoding/binary"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,10 @@ type exchange struct {
 	// filled bytes of it have come.
 	asked, began time.Duration
 	filled       atomic.Int64
+	// It was whole at came, and had this key and size.
+	came time.Duration
+	key  int16
+	size int
 
 	// The outcome, under the connection's mu.
 	answered bool
@@ -54,11 +59,18 @@ func (e *exchange) Defer(work func()) {
 	}
 }
 
-func (e *exchange) Respond(response wire.Response) { e.conclude(response, nil) }
+func (e *exchange) Respond(response wire.Response) { e.conclude(response, response.Last) }
 func (e *exchange) Abort(cause error)              { e.conclude(wire.Response{}, cause) }
 
 func (e *exchange) conclude(response wire.Response, aborted error) {
 	c := e.connection
+	if c.noteAuthentication(); c.server.meter != nil {
+		sent := len(response.Bytes)
+		for _, splice := range response.Splices {
+			sent += int(splice.Range.Length)
+		}
+		c.server.meter.Answered(e.key, time.Since(c.server.started)-e.came, lengthSize+e.size, sent, aborted != nil)
+	}
 	c.mu.Lock()
 	e.answered, e.response, e.aborted = true, response, aborted
 	c.refusing = c.refusing || aborted != nil
@@ -73,6 +85,7 @@ func (e *exchange) conclude(response wire.Response, aborted error) {
 // dispatch starts a request that has come whole. Requests start in order: on the
 // reader's own goroutine while they can, and otherwise on the connection's worker.
 func (c *connection) dispatch(e *exchange) {
+	e.key, e.size, e.came = int16(binary.BigEndian.Uint16(e.Frame())), len(e.Frame()), time.Since(c.server.started)
 	c.mu.Lock()
 	c.filling, c.queue = nil, append(c.queue, e)
 	if !e.pipelined {
@@ -80,7 +93,7 @@ func (c *connection) dispatch(e *exchange) {
 	}
 	inline := (e.pipelined || len(c.queue) == 1) && !c.working && !c.refusing
 	c.mu.Unlock()
-	if inline && c.server.handler.TryServe(e) {
+	if inline && c.handler.TryServe(e) {
 		return
 	}
 	c.mu.Lock()
@@ -115,7 +128,7 @@ func (c *connection) runWorker() {
 			e.ReleaseFrame()
 			e.Abort(errEnded)
 		} else {
-			c.server.handler.Serve(e)
+			c.handler.Serve(e)
 		}
 		c.mu.Lock()
 	}

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +18,8 @@ const (
 	// A frame is a four-byte length, and then at least a key, a version and a
 	// correlation id. The key is read with the length, to choose the size limit.
 	lengthSize, headSize, leastFrame = 4, 6, 8
+	// tlsGreeting is how a TLS handshake starts.
+	tlsGreeting = "\x16\x03"
 
 	// maxInFlight bounds one connection's requests that are not yet answered.
 	maxInFlight = 256
@@ -45,6 +47,10 @@ type reader struct {
 	outcome error
 	// turn is that of the loop which reads, and nil while none does.
 	turn *turn
+	// declared counts the bytes of frames before authentication.
+	declared int
+	// proven is set once a frame that needed the budget has come whole.
+	proven bool
 }
 
 // readable takes what the loop has read, and tells whether the connection stays on the loop.
@@ -72,7 +78,7 @@ func (c *connection) leftLoop() {
 }
 
 func (c *connection) endStream(cause error) {
-	if errors.Is(cause, errEnded) || errors.Is(cause, io.EOF) {
+	if streamEnded(cause) {
 		cause = nil
 	}
 	c.stopReading(cause)
@@ -86,34 +92,31 @@ func (c *connection) readPaused() {
 	defer scratch.Release()
 	_, err := c.feed(r.unread, true)
 	for r.unread, r.outcome = nil, nil; err == nil; {
-		if r.frame != nil {
-			err = c.readRest()
+		if err = c.readNext(scratch.Bytes); !errors.Is(err, unix.EAGAIN) {
 			continue
 		}
-		var n int
-		if n, err = c.read(scratch.Bytes); err == nil {
-			_, err = c.feed(scratch.Bytes[:n], true)
+		if c.ranDry() {
+			err = nil
+		} else if err = c.rejoinLoop(); err == nil {
+			return
+		} else if outOfDescriptors(err) {
+			time.Sleep(descriptorPause)
+			err = nil
 		}
 	}
-	if errors.Is(err, unix.EAGAIN) {
-		c.backdateStall()
-		err = c.rejoinLoop()
-	}
-	if err != nil {
-		c.endStream(err)
-	}
+	c.endStream(err)
 }
 
-// backdateStall counts a frame's wait for the budget against a client that sent
-// next to nothing meanwhile, since TCP was not holding that one back. Otherwise a
-// row of such clients would each get their grace in turn.
-func (c *connection) backdateStall() {
-	if e := c.reader.frame; e != nil && e.filled.Load() < loopBuffer {
-		c.mu.Lock()
-		e.began = e.asked
-		c.mu.Unlock()
-		c.checkProgress()
+// readNext reads the rest of a frame, or else what follows into scratch. It may wait for room.
+func (c *connection) readNext(scratch []byte) error {
+	if c.reader.frame != nil {
+		return c.readRest()
 	}
+	n, err := c.read(scratch)
+	if err == nil {
+		_, err = c.feed(scratch[:n], true)
+	}
+	return err
 }
 
 func (c *connection) rejoinLoop() error {
@@ -134,6 +137,13 @@ func (c *connection) rejoinLoop() error {
 }
 
 func (c *connection) read(into []byte) (int, error) {
+	if c.secure != nil {
+		return c.secure.read(into)
+	}
+	return c.readSocket(into)
+}
+
+func (c *connection) readSocket(into []byte) (int, error) {
 	for {
 		n, err := unix.Read(c.socket, into)
 		switch {
@@ -185,23 +195,25 @@ func (c *connection) feed(data []byte, wait bool) ([]byte, error) {
 // begin starts a frame, once its head is read and there is room for it.
 func (c *connection) begin(wait bool) (bool, error) {
 	r := &c.reader
+	if midHead := r.headRead > 0 && r.headRead < headSize; midHead != c.midHead.Load() {
+		c.midHead.Store(midHead)
+	}
 	if r.headRead < lengthSize {
 		return false, nil
 	}
 	size := int(int32(binary.BigEndian.Uint32(r.head[:])))
-	if size < leastFrame || size > c.server.limits.FrameBytes {
-		return false, fmt.Errorf("it declared a request of %d bytes, and socket.request.max.bytes is %d", size, c.server.limits.FrameBytes)
+	if size < headSize-lengthSize || size > c.server.limits.FrameBytes {
+		if bytes.HasPrefix(r.head[:], []byte(tlsGreeting)) {
+			return false, failedHandshake.because("it speaks TLS, which this listener does not")
+		}
+		return false, badRequest.because("it declared a request of %d bytes, and socket.request.max.bytes is %d", size, c.server.limits.FrameBytes)
 	}
 	if r.headRead < headSize {
 		return false, nil
 	}
-	key := int16(binary.BigEndian.Uint16(r.head[lengthSize:]))
-	admission := c.server.handler.Admit(key)
-	if admission.MaxBytes == 0 {
-		return false, fmt.Errorf("it sent request type %d, which is not served", key)
-	}
-	if size > admission.MaxBytes {
-		return false, fmt.Errorf("it declared %d bytes for request type %d, whose limit is %d", size, key, admission.MaxBytes)
+	admission, err := c.admission(size, int16(binary.BigEndian.Uint16(r.head[lengthSize:])), wait)
+	if err != nil {
+		return false, err
 	}
 	e, err := c.admit(size, admission, wait)
 	if err != nil {
@@ -210,6 +222,32 @@ func (c *connection) begin(wait bool) (bool, error) {
 	r.frame, r.headRead = e, 0
 	e.filled.Store(int64(copy(e.buffer.Bytes, r.head[lengthSize:])))
 	return true, nil
+}
+
+// admission decides whether a frame is taken at all.
+func (c *connection) admission(size int, key int16, wait bool) (admission wire.Admission, err error) {
+	if !c.authenticated.Load() {
+		if err := c.awaitTurn(wait); err != nil {
+			return admission, err
+		}
+	}
+	stranger := !c.authenticated.Load()
+	if stranger {
+		c.reader.declared += lengthSize + size
+	}
+	switch admission = c.handler.Admit(key); {
+	case stranger && admission.MaxBytes == 0:
+		err = unauthenticated.because("it sent request type %d before it had authenticated", key)
+	case stranger && (size > freeBytes || c.reader.declared > strangerBytes):
+		err = errLongLogin
+	case admission.MaxBytes == 0:
+		err = badRequest.because("it sent request type %d, which is not served", key)
+	case size > admission.MaxBytes:
+		err = badRequest.because("it declared %d bytes for request type %d, whose limit is %d", size, key, admission.MaxBytes)
+	case size < leastFrame && !admission.Bare:
+		err = badRequest.because("it declared a request of %d bytes, which is too short for a header", size)
+	}
+	return admission, err
 }
 
 // admit finds room for a frame, in the connection and then in the budget.
@@ -244,6 +282,7 @@ func (c *connection) admit(size int, admission wire.Admission, wait bool) (*exch
 	}
 	e := &exchange{connection: c, pipelined: admission.Pipelined, buffer: buffer.Get(size), footprint: footprint, reservation: share, asked: asked, began: c.server.now()}
 	budget.held.Add(int64(footprint))
+	c.touch()
 	c.mu.Lock()
 	c.heldBytes, c.filling = c.heldBytes+footprint, e
 	c.mu.Unlock()
@@ -253,7 +292,7 @@ func (c *connection) admit(size int, admission wire.Admission, wait bool) (*exch
 // advance counts bytes into the frame, and starts the request when it is whole.
 func (c *connection) advance(n int) {
 	if e := c.reader.frame; int(e.filled.Add(int64(n))) == len(e.buffer.Bytes) {
-		c.reader.frame = nil
+		c.reader.frame, c.reader.proven = nil, c.reader.proven || e.reservation.lane != nil
 		c.dispatch(e)
 	}
 }

@@ -1,17 +1,18 @@
 // Package netio carries length-prefixed requests between clients and a handler:
 // gnet event loops read them into pooled buffers under a byte budget, and
 // responses leave in request order, with file ranges by sendfile.
+// TLS goes through the same code, with goroutines for loops and reads for sendfile.
 //
 // It is internal to Millrace and not offered as API.
 package netio
 
 import (
+	"container/list"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
+	"net/netip"
 	"runtime"
 	"slices"
 	"sync"
@@ -27,34 +28,49 @@ const (
 	// loopBuffer is what an event loop reads before it knows whose frame that is.
 	// So it is also the most of a frame that is copied, per wake-up.
 	loopBuffer = 16 << 10
-	// sweepInterval is how often idle and stalled connections are looked for.
-	sweepInterval = 250 * time.Millisecond
 	// drainTime is how long Close waits for responses that are under way.
 	drainTime = 2 * time.Second
-	// acceptPause follows a failed accept, as when descriptors have run out.
-	acceptPause = 100 * time.Millisecond
 )
 
 // Limits bounds what clients can take.
 type Limits struct {
 	// FrameBytes is the largest request, and QueuedBytes the budget for all of them.
 	FrameBytes, QueuedBytes int
-	Connections             int
-	Idle                    time.Duration
+	// UnreadBytes is the memory for responses whose clients have stopped reading.
+	UnreadBytes int64
+	// Connections counts those of all listeners, and PerAddress those from one address.
+	Connections, PerAddress int
+	PerAddressOverrides     map[netip.Addr]int
+	// A client may be silent for Idle, or for RequestSilence within a request, and
+	// has Authentication for its handshake and login.
+	Idle, RequestSilence, Authentication time.Duration
 }
 
-// Server serves one listener.
+// Meter is told of each request as it is answered, from any goroutine. It must not block.
+type Meter interface {
+	Answered(key int16, took time.Duration, received, sent int, aborted bool)
+}
+
+// Server serves listeners, which share its limits.
 //
 // It accepts for itself and enrols the sockets with gnet, whose own acceptor
 // stops the whole engine when descriptors run out.
 type Server struct {
-	listener net.Listener
-	handler  wire.Handler
-	limits   Limits
-	logger   *slog.Logger
-	loops    *gnet.Client
-	budget   *budget
-	started  time.Time
+	listeners []Listener
+	service   wire.Service
+	limits    Limits
+	meter     Meter
+	logger    *slog.Logger
+	loops     *gnet.Client
+	budget    *budget
+	// handshakes has a place for each TLS handshake that may compute at once.
+	handshakes chan struct{}
+	// count is the connections, and unread the memory of the responses that wait for them.
+	count, unread atomic.Int64
+	closed        [reasons]atomic.Int64
+	// crowdUntil is how long stalled clients are taken to be about, by the clock.
+	crowdUntil atomic.Int64
+	started    time.Time
 	// clock is the time since started, as of the last sweep.
 	clock atomic.Int64
 
@@ -64,21 +80,30 @@ type Server struct {
 	// open counts the connections that have yet to release everything.
 	open sync.WaitGroup
 
+	// adopting keeps two listeners from giving away the same place.
+	adopting sync.Mutex
+
 	mu          sync.Mutex
 	connections map[*connection]struct{}
-	turns       map[gnet.EventLoop]*turn
-	complained  time.Time
+	addresses   map[netip.Addr]int
+	// strangers lists the connections that have not authenticated, oldest first.
+	strangers list.List
+	turns     map[gnet.EventLoop]*turn
+	// complained is when each reason, and any other cause, was last logged.
+	complained [reasons + 1]time.Time
 }
 
-// Serve takes over a TCP listener, and returns once it is being served.
-func Serve(listener net.Listener, handler wire.Handler, limits Limits, logger *slog.Logger) (*Server, error) {
+// Serve takes over listeners, and returns once they are being served. The meter may be nil.
+func Serve(listeners []Listener, service wire.Service, limits Limits, meter Meter, logger *slog.Logger) (*Server, error) {
+	loops := max(runtime.NumCPU()/2, 1)
 	s := &Server{
-		listener: listener, handler: handler, limits: limits, logger: logger, started: time.Now(),
-		budget: newBudget(limits.QueuedBytes), connections: map[*connection]struct{}{}, turns: map[gnet.EventLoop]*turn{},
+		listeners: listeners, service: service, limits: limits, meter: meter, logger: logger, started: time.Now(),
+		budget: newBudget(limits.QueuedBytes), handshakes: make(chan struct{}, loops),
+		connections: map[*connection]struct{}{}, addresses: map[netip.Addr]int{}, turns: map[gnet.EventLoop]*turn{},
 	}
 	var err error
 	s.loops, err = gnet.NewClient(&events{},
-		gnet.WithNumEventLoop(max(runtime.NumCPU()/2, 1)), gnet.WithReadBufferCap(loopBuffer), gnet.WithLogger(libraryLogger{logger}))
+		gnet.WithNumEventLoop(loops), gnet.WithReadBufferCap(loopBuffer), gnet.WithLogger(libraryLogger{logger}))
 	if err == nil {
 		err = s.loops.Start()
 	}
@@ -86,7 +111,9 @@ func Serve(listener net.Listener, handler wire.Handler, limits Limits, logger *s
 		return nil, fmt.Errorf("starting the event loops: %w", err)
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.running.Go(s.accept)
+	for _, l := range listeners {
+		s.running.Go(func() { s.accept(l) })
+	}
 	s.running.Go(s.sweep)
 	return s, nil
 }
@@ -94,44 +121,25 @@ func Serve(listener net.Listener, handler wire.Handler, limits Limits, logger *s
 // BufferedBytes is the memory that requests hold now.
 func (s *Server) BufferedBytes() int64 { return s.budget.held.Load() }
 
+// UnreadBytes is the memory of the responses that wait for their clients to read.
+func (s *Server) UnreadBytes() int64 { return s.unread.Load() }
+
+// WaitingForBudget is how many requests wait for memory to be read into.
+func (s *Server) WaitingForBudget() int {
+	return int(s.budget.shared.waiting.Load() + s.budget.oversized.waiting.Load())
+}
+
 // Connections is how many clients are connected.
-func (s *Server) Connections() int {
+func (s *Server) Connections() int { return int(s.count.Load()) }
+
+func (s *Server) complaintDue(r reason) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.connections)
-}
-
-func (s *Server) accept() {
-	for {
-		socket, err := s.listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			s.complain("cannot accept a client", "error", err)
-			time.Sleep(acceptPause)
-		case s.Connections() >= s.limits.Connections:
-			s.complain("refusing a client", "max.connections", s.limits.Connections)
-			_ = socket.Close()
-		default:
-			if err := s.adopt(socket); err != nil {
-				s.complain("cannot take a client", "error", err)
-			}
-		}
-	}
-}
-
-// complain logs at most one line a second, so that clients cannot flood the log.
-func (s *Server) complain(message string, attributes ...any) {
-	s.mu.Lock()
-	due := time.Since(s.complained) > time.Second
+	due := time.Since(s.complained[r]) > time.Second
 	if due {
-		s.complained = time.Now()
+		s.complained[r] = time.Now()
 	}
-	s.mu.Unlock()
-	if due {
-		s.logger.Warn(message, attributes...)
-	}
+	return due
 }
 
 func (s *Server) all() []*connection {
@@ -142,26 +150,12 @@ func (s *Server) all() []*connection {
 
 func (s *Server) now() time.Duration { return time.Duration(s.clock.Load()) }
 
-func (s *Server) sweep() {
-	sweeps := time.NewTicker(sweepInterval)
-	defer sweeps.Stop()
-	for {
-		select {
-		case <-sweeps.C:
-		case <-s.ctx.Done():
-			return
-		}
-		s.clock.Store(int64(time.Since(s.started)))
-		for _, c := range s.all() {
-			c.checkProgress()
-		}
-	}
-}
-
 // Drain stops taking requests, ends long polls, and gives the requests that were
 // taken a moment to be answered. Then it cuts every connection.
 func (s *Server) Drain() {
-	_ = s.listener.Close()
+	for _, l := range s.listeners {
+		_ = l.Close()
+	}
 	s.cancel()
 	s.running.Wait()
 	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline) && slices.ContainsFunc(s.all(), (*connection).busy); {

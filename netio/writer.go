@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,8 @@ type writer struct {
 	next   int
 	taken  int
 	files  bool
+	// held is the memory of those responses.
+	held int
 	// aborted ends the connection once the pieces are sent.
 	aborted error
 	vector  [][]byte
@@ -40,7 +43,7 @@ type writer struct {
 func (c *connection) write(mayBlock bool) {
 	w := &c.writer
 	for w.taken > 0 || c.take() {
-		if w.files && !mayBlock {
+		if (w.files || c.secure != nil && len(w.pieces) > 0) && !mayBlock {
 			go c.write(true)
 			return
 		}
@@ -49,8 +52,10 @@ func (c *connection) write(mayBlock bool) {
 			go c.write(true)
 			return
 		}
-		if err != nil || w.aborted != nil {
-			c.cut(errors.Join(err, w.aborted))
+		if w.aborted != nil {
+			c.cut(c.refusal(w.aborted))
+		} else if err != nil {
+			c.cut(err)
 		}
 		c.retire()
 	}
@@ -87,7 +92,7 @@ func (w *writer) add(e *exchange) {
 	if done < len(bytes) {
 		w.pieces = append(w.pieces, piece{bytes: bytes[done:]})
 	}
-	w.aborted = e.aborted
+	w.aborted, w.held = e.aborted, w.held+len(bytes)
 }
 
 // retire takes the responses that were sent, or never will be, off the queue.
@@ -116,6 +121,9 @@ func (c *connection) retire() {
 
 func (c *connection) send(mayBlock bool) error {
 	w := &c.writer
+	if c.limitUnsent(); c.secure != nil {
+		return c.sendTLS()
+	}
 	if w.files {
 		// A response of many pieces should not leave as many small packets.
 		cork(c.socket, true)
@@ -125,7 +133,15 @@ func (c *connection) send(mayBlock bool) error {
 	if !mayBlock || !errors.Is(err, unix.EAGAIN) {
 		return err
 	}
-	if w.waiter, err = c.file(); err != nil {
+	c.holdUnread(w.held)
+	defer c.holdUnread(0)
+	for w.waiter, err = c.file(); outOfDescriptors(err); w.waiter, err = c.file() {
+		time.Sleep(descriptorPause)
+		if err := c.sendAvailable(); !errors.Is(err, unix.EAGAIN) {
+			return err
+		}
+	}
+	if err != nil {
 		return err
 	}
 	raw, err := w.waiter.SyscallConn()
