@@ -116,7 +116,7 @@ func (f *aclFlags) bindRules(command *cobra.Command) {
 	flags.BoolVar(&f.consumer, "consumer", false, "what a consumer needs of the topics and groups")
 	flags.BoolVar(&f.prefixed, "prefixed", false, "each name stands for all that begin with it")
 	flags.BoolVar(&f.deny, "deny", false, "deny instead of allow; a denial wins")
-	flags.StringSliceVar(&f.hosts, "host", []string{wildcard}, "`IP`[,...] addresses of the clients that the rules are for")
+	flags.StringSliceVar(&f.hosts, "host", []string{wildcard}, "`IP`[,...] addresses or CIDR ranges of the clients that the rules are for")
 }
 
 var principalType = regexp.MustCompile(`^([A-Za-z]+):`)
@@ -169,8 +169,9 @@ func (f *aclFlags) rules() (rules []aclRule, err error) {
 		return nil, errors.New("--host is empty")
 	}
 	for _, host := range f.hosts {
-		if _, err := netip.ParseAddr(host); err != nil && host != wildcard {
-			return nil, fmt.Errorf("--host cannot be %q: want an IP address or *", host)
+		_, notAddress := netip.ParseAddr(host)
+		if _, notRange := netip.ParsePrefix(host); notAddress != nil && notRange != nil && host != wildcard {
+			return nil, fmt.Errorf("--host cannot be %q: want an IP address, a CIDR range or *", host)
 		}
 	}
 	for _, resource := range resources {

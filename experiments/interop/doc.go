@@ -25,5 +25,9 @@
 // commit its offsets. It does each transaction twice, and aborts the first. NAME
 // is its group and its transactional id too.
 //
+// Secured.java and secured.py take pairs of a properties file and a topic. For
+// each they write a record, read it back in a group and commit, and print one
+// line: "read" and the value, or the error.
+//
 // It is internal to Millrace and not offered as API.
 package interop

@@ -28,7 +28,7 @@ type franzSkip struct{ says, why string }
 
 var (
 	noShareGroups = franzSkip{"does not support share groups", "share groups are not served"}
-	noSASL        = franzSkip{"not set, skipping", "SASL is not served"}
+	noSASL        = franzSkip{"not set, skipping", "this cluster has no SASL; the part security tests it"}
 )
 
 // franzSkips has every test that skips itself.

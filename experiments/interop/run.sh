@@ -12,9 +12,11 @@ usage: run.sh [PART]... [GO TEST FLAG]...
 parts: clients    every client produces, consumes in a group and reads what the others wrote
        tools      Kafka's administration and performance tools
        streams    a Kafka Streams word count, while brokers and the application are killed
+       security   Java, librdkafka and franz-go by each mechanism, and Kafka's tools for ACLs and users
+       schemas    Confluent's Avro serializer and franz-go's registry client
        franz-go   franz-go's own tests, against one broker and against three
        install    only install what the others need
-Without a part, it runs clients, tools, streams and franz-go.
+Without a part, it runs all of them.
 USAGE
 	exit 2
 }
@@ -88,10 +90,16 @@ install_clients() {
 	go build -C "$suite/clients/go" -o "$tools/go-client" .
 }
 
+install_security() {
+	install_kafka
+	install_python
+	javac -proc:none -cp "$root/.kafka/libs/*" -d "$tools/java" "$suite/clients/java/Secured.java"
+}
+
 parts=
 while [ $# -gt 0 ]; do
 	case $1 in
-	clients | tools | streams | franz-go | install) parts="$parts $1" && shift ;;
+	clients | tools | streams | security | schemas | franz-go | install) parts="$parts $1" && shift ;;
 	-h | --help | [!-]*) usage ;;
 	*) break ;;
 	esac
@@ -99,12 +107,14 @@ done
 
 mkdir -p "$tools"
 tests=
-for part in ${parts:-clients tools streams franz-go}; do
+for part in ${parts:-clients tools streams security schemas franz-go}; do
 	case $part in
-	install) install_clients; install_streams ;;
+	install) install_clients; install_streams; install_security ;;
 	clients) install_clients; tests="$tests|TestClients|TestCompacted" ;;
 	tools) install_kafka; tests="$tests|TestTools" ;;
 	streams) install_streams; tests="$tests|TestStreams" ;;
+	security) install_security; tests="$tests|TestSecurity" ;;
+	schemas) install_python; tests="$tests|TestSchemas.*" ;;
 	franz-go) tests="$tests|TestFranzGo" ;;
 	esac
 done

@@ -44,6 +44,10 @@ func (c *cluster) tool(t *testing.T, class, args string, more ...string) printed
 	t.Helper()
 	output, err := run(t.Context(), "", kafkaTool(class, slices.Concat([]string{"--bootstrap-server", c.bootstrap()}, strings.Fields(args), more)...))
 	must(t, err)
+	return squeezed(output)
+}
+
+func squeezed(output string) printed {
 	return printed(regexp.MustCompile(`[ \t]+`).ReplaceAllString(output, " "))
 }
 
