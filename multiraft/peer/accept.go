@@ -62,9 +62,16 @@ func (n *Network) accept() {
 	}
 }
 
-func (n *Network) serve(ctx context.Context, conn net.Conn) error {
-	_ = conn.SetDeadline(time.Now().Add(silenceLimit))
+func (n *Network) serve(ctx context.Context, socket net.Conn) error {
+	_ = socket.SetDeadline(time.Now().Add(silenceLimit))
+	conn, err := n.secureIncoming(socket)
+	if err != nil {
+		return err
+	}
 	theirs, err := readGreeting(conn)
+	if errors.Is(err, errSpeaksTLS) {
+		n.complain(conn, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,7 +89,7 @@ func (n *Network) serve(ctx context.Context, conn net.Conn) error {
 		return net.ErrClosed
 	}
 	// Otherwise the broker would go on being heard by a link that nobody asks.
-	defer context.AfterFunc(l.ctx, func() { _ = conn.Close() })()
+	defer context.AfterFunc(l.ctx, func() { _ = socket.Close() })()
 	_ = conn.SetDeadline(time.Time{})
 	n.running.Go(func() { answerPings(ctx, conn) })
 	if theirs.Purpose != forControl {

@@ -41,6 +41,8 @@ type greeting struct {
 // ErrRefused marks a peer that will not talk to this broker, or the reverse.
 var ErrRefused = errors.New("peer refused")
 
+var errSpeaksTLS = errors.New("it speaks TLS, and this broker does not: see security.inter.broker.protocol")
+
 func writeFrame(conn net.Conn, content []byte) error {
 	_, err := conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(content))), content...))
 	return err
@@ -52,6 +54,9 @@ func readFrame(conn net.Conn, limit uint32) ([]byte, error) {
 		return nil, err
 	}
 	size := binary.BigEndian.Uint32(prefix[:])
+	if prefix[0] == 0x16 && prefix[1] == 0x03 {
+		return nil, errSpeaksTLS
+	}
 	if size > limit {
 		return nil, fmt.Errorf("a peer sent a frame of %d bytes, and the limit is %d", size, limit)
 	}
@@ -111,18 +116,22 @@ var errNotJoined = errors.New("one of the two has not joined a cluster yet")
 func (n *Network) connect(ctx context.Context, address string, p purpose) (net.Conn, Identity, error) {
 	dialing, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
-	conn, err := n.dial(dialing, address)
+	socket, err := n.dial(dialing, address)
 	if err != nil {
 		return nil, Identity{}, err
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(silenceLimit))
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	_ = socket.SetDeadline(time.Now().Add(silenceLimit))
+	conn, err := n.secureOutgoing(socket, address)
+	if err != nil {
+		return nil, Identity{}, err
+	}
 	if err := n.greet(conn, p, nil); err != nil {
 		return nil, Identity{}, err
 	}
 	theirs, err := readGreeting(conn)
 	if err != nil {
-		return nil, Identity{}, err
+		return nil, Identity{}, explainAlert(err, address)
 	}
 	if err = n.check(theirs, p); err == nil && theirs.Refusal != "" {
 		err = errors.New(theirs.Refusal)

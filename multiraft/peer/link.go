@@ -273,7 +273,7 @@ func (l *link) writeBatches(conn net.Conn, gathered *[]byte) error {
 func sendRange(conn net.Conn, bytes disk.Range) error {
 	socket, isSocket := conn.(syscall.Conn)
 	if !isSocket {
-		return errors.New("the connection has no descriptor to send a file to")
+		return copyRange(conn, bytes)
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {

@@ -65,7 +65,7 @@ type Broker interface {
 	Hear(from ident.Broker, notice []byte)
 }
 
-// Dialer opens a connection, which must be a syscall.Conn.
+// Dialer opens a connection.
 type Dialer func(ctx context.Context, address string) (net.Conn, error)
 
 type dialerKey struct{}
@@ -81,6 +81,9 @@ type Network struct {
 	logger   *slog.Logger
 	listener net.Listener
 	dial     Dialer
+	// security is nil without TLS. complained is when a refusal was last logged.
+	security   Security
+	complained atomic.Pointer[time.Time]
 	// seeds are the addresses that the user gave.
 	seeds    map[ident.Broker]string
 	replicas Replicas
