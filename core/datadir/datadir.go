@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/millrace/millrace/core/disk"
 )
@@ -24,6 +25,12 @@ const (
 	formatFile = "millrace.json"
 	lockFile   = ".lock"
 	raftFolder = "raft"
+)
+
+// The refusals of Open that a caller may tell apart. Each follows the folder's name.
+var (
+	ErrInUse  = errors.New("is locked: another broker is using it")
+	ErrNoRaft = errors.New("has lost its " + raftFolder + " folder, without which the partitions cannot be read")
 )
 
 type formatRecord struct {
@@ -62,7 +69,7 @@ func (d *Dir) open() (err error) {
 	}
 	d.lock, err = d.files.Lock(filepath.Join(d.Path, lockFile))
 	if errors.Is(err, disk.ErrLocked) {
-		return errors.New("is locked: another broker is using it")
+		return ErrInUse
 	}
 	if err != nil {
 		return fmt.Errorf("is not writable: %w", cause(err))
@@ -103,7 +110,7 @@ func (d *Dir) checkFormat() error {
 		return fmt.Errorf("has format %d, which is newer than this program's %d: use a newer Millrace", record.Format, Format)
 	}
 	if !slices.Contains(names, raftFolder) {
-		return fmt.Errorf("has lost its %s folder, without which the partitions cannot be read", raftFolder)
+		return ErrNoRaft
 	}
 	return nil
 }
@@ -136,3 +143,12 @@ func (d *Dir) RaftPath() string { return filepath.Join(d.Path, raftFolder) }
 
 // Close releases the lock.
 func (d *Dir) Close() error { return d.lock.Close() }
+
+// Exists tells whether a broker has set up a data folder at path.
+func Exists(files disk.FS, path string) (bool, error) {
+	_, err := files.Stat(filepath.Join(path, formatFile))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -110,3 +110,9 @@ func couldBeTorn(bytes []byte, salt uint32) bool {
 	}
 	return false
 }
+
+// IsVolume tells whether a file in the journal's folder is one of its own.
+func IsVolume(name string) bool {
+	_, is := parseVolumeName(name)
+	return is
+}
