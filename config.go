@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"net"
-	"os"
 
 	"github.com/millrace/millrace/core/settings"
 )
@@ -19,10 +17,14 @@ type Config struct {
 	// DataDir holds all that the broker stores. It is created if need be.
 	DataDir string
 	// Listen is the HOST:PORT for Kafka clients. Port 0 picks a free one, and
-	// the default is "127.0.0.1:0".
+	// the default is "127.0.0.1:0". It may also be a list of NAME://HOST:PORT,
+	// such as "SSL://127.0.0.1:0", in the place of the setting listeners.
 	Listen string
-	// HTTP is the HOST:PORT for /metrics, /healthz and /readyz. By default there is none.
+	// HTTP is the HOST:PORT for /metrics, /healthz, /readyz and the schema
+	// registry. By default there is none.
 	HTTP string
+	// Pprof serves Go's profiles under /debug/pprof/ on the HTTP port.
+	Pprof bool
 	// Settings has Kafka's names, such as "num.partitions". An unknown one is an error.
 	Settings map[string]string
 	// Logger gets the broker's log. By default that is discarded.
@@ -31,7 +33,8 @@ type Config struct {
 	// NodeID is the broker's id. It is bound to the data folder at the first
 	// start. Without PeerListen, 0 means the folder's id, or 1 for a new one.
 	NodeID int
-	// PeerListen is the HOST:PORT for other brokers. Without it the broker is alone.
+	// PeerListen is the HOST:PORT for other brokers, or SSL://HOST:PORT for mutual
+	// TLS. Without it the broker is alone.
 	PeerListen string
 	// Voters has the peer address of each broker that founds the cluster. A
 	// broker that is not among them joins the cluster that they form. Naming
@@ -47,11 +50,11 @@ func (c *Config) complete() (*settings.Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An advertised port that was the listener's goes where the listener goes.
-	if overridden, _ := settings.ParseEndpoint(parsed.Listen); c.Listen != "" && c.Listen != parsed.Listen && parsed.Advertised.Port == overridden.Port {
-		parsed.Advertised = settings.Endpoint{}
+	if c.DataDir = cmp.Or(c.DataDir, parsed.DataDir); c.Listen != "" || parsed.Listen == "" {
+		if err := parsed.ListenOn(cmp.Or(c.Listen, "127.0.0.1:0")); err != nil {
+			return nil, err
+		}
 	}
-	c.DataDir, c.Listen = cmp.Or(c.DataDir, parsed.DataDir), cmp.Or(c.Listen, parsed.Listen)
 	if c.hasID = c.NodeID != 0 || c.PeerListen != ""; !c.hasID && parsed.NodeID >= 0 {
 		c.NodeID, c.hasID = parsed.NodeID, true
 	}
@@ -70,6 +73,9 @@ func (c *Config) check() error {
 	if c.DataDir == "" {
 		return errors.New("the broker needs a data folder")
 	}
+	if c.Pprof && c.HTTP == "" {
+		return errors.New("--pprof needs --http")
+	}
 	if len(c.Voters) > 0 && c.PeerListen == "" {
 		return errors.New("a broker with voters needs --peer-listen, or a controller listener in the setting listeners")
 	}
@@ -82,43 +88,4 @@ func (c *Config) check() error {
 		}
 	}
 	return nil
-}
-
-// listen takes the ports before anything is written, so that a busy one leaves nothing behind.
-func (b *Broker) listen(config Config) (err error) {
-	address := cmp.Or(config.Listen, "127.0.0.1:0")
-	if b.clients, err = listenOn(address, "clients"); err != nil {
-		return err
-	}
-	b.address = bound(address, b.clients).String()
-	if config.PeerListen != "" {
-		if b.peers, err = listenOn(config.PeerListen, "peers"); err != nil {
-			return err
-		}
-	}
-	if config.HTTP != "" {
-		b.web, err = listenOn(config.HTTP, "HTTP")
-	}
-	return err
-}
-
-func listenOn(address, purpose string) (net.Listener, error) {
-	if _, err := settings.ParseEndpoint(address); err != nil {
-		return nil, fmt.Errorf("the address for %s is %q, and must be %w", purpose, address, err)
-	}
-	listener, err := net.Listen("tcp", address)
-	if err == nil {
-		return listener, nil
-	}
-	if failure, ok := errors.AsType[*os.SyscallError](err); ok {
-		err = failure.Err
-	}
-	return nil, fmt.Errorf("cannot listen for %s on %s: %w", purpose, address, err)
-}
-
-// bound is a listener's address, with the host as the user wrote it.
-func bound(address string, listener net.Listener) settings.Endpoint {
-	endpoint, _ := settings.ParseEndpoint(address)
-	endpoint.Host, endpoint.Port = cmp.Or(endpoint.Host, "0.0.0.0"), uint16(listener.Addr().(*net.TCPAddr).Port)
-	return endpoint
 }

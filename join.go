@@ -28,10 +28,11 @@ func (b *Broker) join(ctx context.Context, config Config) error {
 	if len(seeds) == 2 {
 		b.logger.Warn("two voters are less safe than one: the loss of either disk ends the cluster")
 	}
-	self := metadata.Broker{ID: identity.Broker, Rack: b.settings.Rack, Client: b.settings.Advertised}
-	if self.Client == (settings.Endpoint{}) {
-		if self.Client, _ = settings.ParseEndpoint(b.address); self.Client.Wildcard() {
-			self.Client.Host = ""
+	self := metadata.Broker{ID: identity.Broker, Rack: b.settings.Rack, Client: advertised(b.settings.Listeners[0])}
+	if len(b.settings.Listeners) > 1 {
+		self.Listeners = map[string]settings.Endpoint{}
+		for _, l := range b.settings.Listeners {
+			self.Listeners[l.Name] = advertised(l)
 		}
 	}
 	if b.peers != nil {
@@ -39,6 +40,9 @@ func (b *Broker) join(ctx context.Context, config Config) error {
 	}
 
 	b.network = peer.New(ctx, b.peers, seeds, b.logger)
+	if b.peerTLS != nil {
+		b.network.Secure(b.peerTLS)
+	}
 	announce := func(identity cluster.Identity) {
 		b.network.Identify(peer.Identity{Cluster: identity.Founding.Cluster, Broker: self.ID, Member: identity.Member, Address: self.Peer})
 	}
@@ -69,6 +73,17 @@ func (b *Broker) join(ctx context.Context, config Config) error {
 	return nil
 }
 
+// advertised is the address that a listener's clients are told. It has no host if that depends on the client.
+func advertised(l settings.Listener) settings.Endpoint {
+	if l.Advertised != (settings.Endpoint{}) {
+		return l.Advertised
+	}
+	if l.Address.Wildcard() {
+		l.Address.Host = ""
+	}
+	return l.Address
+}
+
 // oddAtMost rounds a number of voters down, since an even one survives no more
 // failures than one fewer, and two survive less than one.
 func oddAtMost(voters int) int { return (voters-1)/2*2 + 1 }
@@ -76,9 +91,9 @@ func oddAtMost(voters int) int { return (voters-1)/2*2 + 1 }
 // peerAddress is where other brokers reach one that is no voter. If it listens on
 // every interface, that is its advertised host, or the address of its route to the voters.
 func (b *Broker) peerAddress(config Config) string {
-	endpoint := bound(config.PeerListen, b.peers)
-	if endpoint.Wildcard() && b.settings.Advertised.Host != "" {
-		endpoint.Host = b.settings.Advertised.Host
+	endpoint, forClients := b.peerListener.Address, b.settings.Listeners[0].Advertised
+	if endpoint.Wildcard() && forClients.Host != "" {
+		endpoint.Host = forClients.Host
 	}
 	for _, voter := range config.Voters {
 		if !endpoint.Wildcard() {

@@ -154,7 +154,7 @@ func (b *Broker) exposures() (warnings []string) {
 	return warnings
 }
 
-func (p *ports) close() {
+func (p *ports) closePorts() {
 	listeners := []net.Listener{p.peers, p.web}
 	for _, l := range p.clients {
 		listeners = append(listeners, l)

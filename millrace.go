@@ -10,12 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/millrace/millrace/core/access"
 	"github.com/millrace/millrace/core/api"
 	"github.com/millrace/millrace/core/cluster"
 	"github.com/millrace/millrace/core/datadir"
@@ -43,20 +42,20 @@ const (
 type Broker struct {
 	logger   *slog.Logger
 	settings *settings.Broker
-	address  string
 
 	// The layers, in the order in which they start. Those that did not are nil.
-	clients, peers, web net.Listener
-	dir                 *datadir.Dir
-	store               *store.Store
-	network             *peer.Network
-	host                *multiraft.Host
-	cluster             *cluster.Cluster
-	journal             *journal.FS
-	shared              *partition.Shared
-	replicas            *replicas.Manager
-	server              *netio.Server
-	webServer           *http.Server
+	ports
+	dir      *datadir.Dir
+	store    *store.Store
+	network  *peer.Network
+	host     *multiraft.Host
+	cluster  *cluster.Cluster
+	journal  *journal.FS
+	shared   *partition.Shared
+	replicas *replicas.Manager
+	guard    *access.Guard
+	server   *netio.Server
+	operations
 
 	// life ends, with its cause, when the broker has to stop by itself.
 	life       context.Context
@@ -100,13 +99,19 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 	if len(b.settings.Ignored) > 0 {
 		b.logger.Info("ignoring Kafka settings that have no meaning here", "settings", strings.Join(b.settings.Ignored, ", "))
 	}
+	limits, err := clientLimits(ctx, b.settings)
+	if err != nil {
+		return err
+	}
 	if err := b.listen(config); err != nil {
 		return err
 	}
+	b.startHTTP()
 	files := disk.FromContext(ctx)
 	if b.dir, err = datadir.Open(files, config.DataDir); err != nil {
 		return err
 	}
+	files = b.guardFiles(files)
 	if b.store, err = store.Open(files, b.dir.RaftPath(), !b.dir.New, b.logger); err != nil {
 		return fmt.Errorf("data folder %s cannot be opened: %w", config.DataDir, err)
 	}
@@ -127,17 +132,18 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 	if err := b.cluster.Register(ctx); err != nil {
 		return err
 	}
+	if err := b.startAccess(ctx); err != nil {
+		return err
+	}
 	if err := b.replicas.AwaitStart(ctx); err != nil {
 		return err
 	}
-	b.server, err = netio.Serve(b.clients, &api.Handler{Settings: b.settings, Cluster: b.cluster, Replicas: b.replicas}, netio.Limits{
-		FrameBytes: b.settings.MaxRequestBytes, QueuedBytes: b.settings.QueuedRequestBytes, Connections: b.settings.MaxConnections, Idle: b.settings.MaxIdle,
-	}, b.logger)
-	if err != nil {
+	handler := &api.Handler{Settings: b.settings, Cluster: b.cluster, Replicas: b.replicas, Guard: b.guard}
+	if b.server, err = netio.Serve(b.clients, handler, limits, &b.requests, b.logger); err != nil {
 		return err
 	}
 	b.cluster.Leaders.SetServing(true)
-	b.serveHTTP()
+	b.serveHTTP(config)
 	return nil
 }
 
@@ -148,9 +154,6 @@ func (b *Broker) watchStore() {
 	case <-b.life.Done():
 	}
 }
-
-// Addr is the HOST:PORT that the broker listens on for Kafka clients.
-func (b *Broker) Addr() string { return b.address }
 
 // HTTPAddr is the HOST:PORT of the HTTP server, or empty if there is none.
 func (b *Broker) HTTPAddr() string {
@@ -195,9 +198,7 @@ func (b *Broker) stop() error {
 		cancel()
 		b.server.Drain()
 	}
-	if b.webServer != nil {
-		errs = append(errs, b.webServer.Close())
-	}
+	errs = append(errs, b.stopHTTP())
 	b.end(errClosed)
 	b.background.Wait()
 	if b.replicas != nil {
@@ -218,14 +219,11 @@ func (b *Broker) stop() error {
 	if b.store != nil {
 		errs = append(errs, b.store.Close())
 	}
+	b.reserve.Close()
 	if b.dir != nil {
 		errs = append(errs, b.dir.Close())
 	}
-	for _, listener := range []net.Listener{b.clients, b.peers, b.web} {
-		if listener != nil {
-			_ = listener.Close() // Most were closed by whoever served them.
-		}
-	}
+	b.closePorts()
 	if cause := context.Cause(b.life); errors.Is(cause, cluster.ErrRemoved) {
 		b.logger.Info(cause.Error())
 	} else if !errors.Is(cause, errClosed) {

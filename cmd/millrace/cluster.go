@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ const (
 type clusterFlags struct {
 	brokers, port, httpPort int
 	withHTTP                bool
-	dataDir                 string
+	dataDir, file, protocol string
 	set                     []string
 }
 
@@ -46,7 +47,8 @@ A broker that dies is reported, with the command that starts it again, and the o
 The same --data-dir starts the same cluster again, with as many brokers or more.
 Topics get up to three replicas, unless default.replication.factor is set.`,
 		Example: `  millrace cluster
-  millrace cluster --brokers 5 --port 19092 --http-port 18080 --set min.insync.replicas=2`,
+  millrace cluster --brokers 5 --port 19092 --http-port 18080 --set min.insync.replicas=2
+  millrace cluster --protocol SSL --config tls.properties`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			flags.withHTTP = command.Flags().Changed("http-port")
@@ -57,7 +59,9 @@ Topics get up to three replicas, unless default.replication.factor is set.`,
 	f.IntVar(&flags.brokers, "brokers", usualReplicas, "run `N` brokers, with ids from 1")
 	f.StringVar(&flags.dataDir, "data-dir", "millrace-cluster", "keep each broker's data in a folder inside `DIR`")
 	f.IntVar(&flags.port, "port", 9092, "take Kafka clients on ports from `PORT` up; 0 picks free ones")
-	f.IntVar(&flags.httpPort, "http-port", 0, "serve /metrics, /healthz and /readyz on ports from `PORT` up; 0 picks free ones")
+	f.IntVar(&flags.httpPort, "http-port", 0, "serve /metrics, /healthz, /readyz and the schema registry on ports from `PORT` up; 0 picks free ones")
+	f.StringVar(&flags.protocol, "protocol", "", "take clients by `PROTOCOL`: PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+	f.StringVar(&flags.file, "config", "", "give every broker the settings of a Java properties `FILE`")
 	f.StringArrayVar(&flags.set, "set", nil, "give every broker a setting as `KEY=VALUE`")
 	return command
 }
@@ -75,6 +79,8 @@ func (f clusterFlags) check() error {
 		return err
 	}
 	switch highest := maxPort - f.brokers + 1; {
+	case f.protocol != "" && !settings.IsProtocol(f.protocol):
+		return fmt.Errorf("--protocol is %q, and must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", f.protocol)
 	case f.dataDir == "":
 		return errors.New("--data-dir is empty")
 	case min(f.port, f.httpPort) < 0 || max(f.port, f.httpPort) > highest:
@@ -91,6 +97,14 @@ func (f clusterFlags) settings() (map[string]string, error) {
 		return nil, err
 	}
 	inherited, _ := settings.FromEnvironment(os.Environ())
+	if f.file != "" {
+		stored, err := settings.ReadFile(f.file)
+		if err != nil {
+			return nil, fmt.Errorf("reading --config: %w", err)
+		}
+		maps.Copy(stored, inherited)
+		inherited = stored
+	}
 	if f.brokers > 1 && given["advertised.listeners"]+inherited["advertised.listeners"] != "" {
 		return nil, usageError{errors.New("advertised.listeners would give every broker the same address: start each with millrace serve instead")}
 	}
@@ -117,6 +131,11 @@ func (f clusterFlags) plan(ports *target.Ports) (launches []target.Launch, err e
 	if err != nil {
 		return nil, err
 	}
+	if f.file != "" {
+		if common.Config, err = filepath.Abs(f.file); err != nil {
+			return nil, err
+		}
+	}
 	if _, err := os.Stat(filepath.Join(dir, "millrace.json")); err == nil {
 		return nil, fmt.Errorf("%s is the data folder of one broker: run it with millrace serve, or choose another --data-dir", f.dataDir)
 	}
@@ -135,6 +154,9 @@ func (f clusterFlags) plan(ports *target.Ports) (launches []target.Launch, err e
 	for i := range launches {
 		if launches[i].Listen, err = address("--port", f.port, i); err == nil && f.withHTTP {
 			launches[i].HTTP, err = address("--http-port", f.httpPort, i)
+		}
+		if f.protocol != "" {
+			launches[i].Listen = f.protocol + "://" + launches[i].Listen
 		}
 		if err != nil {
 			return nil, err
@@ -209,10 +231,21 @@ func wasRemoved(exit error) bool {
 }
 
 func obituary(broker *target.Broker) string {
-	reason, command := broker.ExitReason(), report.ShellCommand(broker.Executable, broker.Args()...)
+	reason, command := broker.ExitReason(), restartCommand(broker.Launch)
 	if wasRemoved(reason) {
 		return fmt.Sprintf("millrace: broker %d was removed from the cluster, and has stopped. To have it join anew, delete %s and run:\n  %s\n",
 			broker.ID, broker.DataDir, command)
 	}
 	return fmt.Sprintf("millrace: broker %d has stopped: %s. To start it again, run:\n  %s\n", broker.ID, reason, command)
+}
+
+// restartCommand leaves the secrets for the user to fill in.
+func restartCommand(launch target.Launch) string {
+	launch.Settings = maps.Clone(launch.Settings)
+	for name := range launch.Settings {
+		if settings.IsSecret(name) {
+			launch.Settings[name] = settings.Hidden
+		}
+	}
+	return report.ShellCommand(launch.Executable, launch.Args()...)
 }

@@ -31,18 +31,20 @@ func newServeCommand() *cobra.Command {
 		Long: `Run a broker until it is interrupted. It prints "ready: HOST:PORT" once it takes requests.
 
 Settings carry Kafka's names. --set beats MILLRACE_* variables (MILLRACE_NUM_PARTITIONS is
-num.partitions), which beat the --config file.`,
+num.partitions), which beat the --config file. Keep passwords in the file or in variables,
+since other users of the machine can see a command line.`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error { return serve(command, flags) },
 	}
 	f := command.Flags()
 	f.StringVar(&flags.file, "config", "", "read settings from a Java properties `FILE`")
 	f.StringVar(&flags.config.DataDir, "data-dir", "millrace-data", "keep all data in `DIR`")
-	f.StringVar(&flags.config.Listen, "listen", "127.0.0.1:9092", "take Kafka clients on `HOST:PORT`; port 0 picks a free one")
-	f.StringVar(&flags.config.HTTP, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT`")
+	f.StringVar(&flags.config.Listen, "listen", "127.0.0.1:9092", "take Kafka clients on `HOST:PORT`, or on a list such as SASL_SSL://HOST:PORT,...; port 0 picks a free one")
+	f.StringVar(&flags.config.HTTP, "http", "", "serve /metrics, /healthz, /readyz and the schema registry on `HOST:PORT`")
+	f.BoolVar(&flags.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on the --http port")
 	f.StringArrayVar(&flags.set, "set", nil, "give a setting as `KEY=VALUE`")
 	f.IntVar(&flags.config.NodeID, "node-id", 0, "this broker's id `N` in its cluster")
-	f.StringVar(&flags.config.PeerListen, "peer-listen", "", "take other brokers on `HOST:PORT`")
+	f.StringVar(&flags.config.PeerListen, "peer-listen", "", "take other brokers on `HOST:PORT`, or with mutual TLS on SSL://HOST:PORT")
 	f.StringVar(&flags.voters, "voters", "", "the brokers that found the cluster and vote on its metadata, as `ID@HOST:PORT,...`")
 	f.StringVar(&flags.logLevel, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	return command
@@ -86,6 +88,9 @@ func (f serveFlags) resolve(command *cobra.Command) (config millrace.Config, err
 	if (config.PeerListen != "" || f.voters != "") && (!command.Flags().Changed("node-id") || config.PeerListen == "") {
 		return config, usageError{errors.New("a broker in a cluster needs both --node-id and --peer-listen")}
 	}
+	if config.Pprof && config.HTTP == "" {
+		return config, usageError{errors.New("--pprof needs --http")}
+	}
 	config.Settings = map[string]string{}
 	if f.file != "" {
 		if config.Settings, err = settings.ReadFile(f.file); err != nil {
@@ -124,6 +129,9 @@ func parseSettings(pairs []string) (map[string]string, error) {
 	given := map[string]string{}
 	for _, pair := range pairs {
 		name, value, found := strings.Cut(pair, "=")
+		if settings.IsSecret(name) && (!found || strings.ContainsAny(strings.TrimSpace(name), ": ")) {
+			return nil, usageError{errors.New("--set takes KEY=VALUE, and one that names a secret has no = after its key")}
+		}
 		if !found {
 			return nil, usageError{fmt.Errorf("--set takes KEY=VALUE, not %q", pair)}
 		}

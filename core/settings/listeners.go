@@ -24,6 +24,11 @@ var protocols = []wire.Protocol{wire.Plaintext, wire.SSL, wire.SASLPlaintext, wi
 
 const protocolMap = "listener.security.protocol.map"
 
+// IsProtocol tells whether a name, in any case, is that of a security protocol.
+func IsProtocol(name string) bool {
+	return slices.Contains(protocols, wire.Protocol(strings.ToUpper(name)))
+}
+
 // splitListener reads [NAME://]HOST:PORT. The name is empty if there is none.
 func splitListener(text string) (l Listener, err error) {
 	if name, address, named := strings.Cut(text, "://"); named {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/millrace/millrace/core/wire"
 )
 
 // placeNames are the settings that together say where a broker listens and keeps its data.
@@ -63,7 +61,7 @@ func (b *Broker) parsePlace() error {
 	if roles := cmp.Or(b.given["process.roles"], "broker"); !slices.Contains(List(roles), "broker") {
 		return b.mistake("process.roles", errors.New("broker or broker,controller, since every node is a broker"))
 	}
-	if protocol := b.given["security.inter.broker.protocol"]; protocol != "" && !slices.Contains(protocols, wire.Protocol(strings.ToUpper(protocol))) {
+	if protocol := b.given["security.inter.broker.protocol"]; protocol != "" && !IsProtocol(protocol) {
 		return b.mistake("security.inter.broker.protocol", errors.New("PLAINTEXT or SSL"))
 	}
 	first, others, _ := strings.Cut(cmp.Or(b.given["log.dirs"], b.given["log.dir"]), ",")
