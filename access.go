@@ -2,6 +2,7 @@ package millrace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/millrace/millrace/core/access"
@@ -17,13 +18,16 @@ func (b *Broker) startAccess(ctx context.Context) error {
 		b.logger.Warn("there are no ACLs and no super.users, so no client can do anything")
 	}
 	name := b.settings.InitialUser
+	if (name == "") != (b.settings.InitialPassword == "") {
+		return errors.New("settings sasl.initial.user and sasl.initial.password need each other")
+	}
 	if name == "" || b.cluster.Image().Users.Len() > 0 {
 		return nil
 	}
 	change := sasl.NewChange(nil)
 	change.IfNone = true
 	for _, mechanism := range sasl.Scrams {
-		credential, err := mechanism.FromPassword(b.settings.InitialPassword)
+		credential, err := mechanism.FromPassword(string(b.settings.InitialPassword))
 		if err != nil {
 			return fmt.Errorf("setting sasl.initial.password: %w", err)
 		}

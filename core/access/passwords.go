@@ -58,7 +58,7 @@ func (p *passwords) remember(f fingerprint) {
 func (g *Guard) CheckPassword(ctx context.Context, listener, name, password string) (string, error) {
 	p, users := &g.passwords, g.image().Users
 	own, isOwn := g.settings.LoginOn(listener).Passwords[name]
-	right := p.fingerprint(nil, own) == p.fingerprint(nil, password) && isOwn
+	right := p.fingerprint(nil, string(own)) == p.fingerprint(nil, password) && isOwn
 	credentials := make([]sasl.Credential, len(sasl.Scrams))
 	for i, m := range sasl.Scrams {
 		credentials[i] = users.Challenge(name, m)

@@ -3,8 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,14 +16,13 @@ import (
 type Access struct {
 	Policy acl.Policy
 	// InitialUser is created in a cluster that has no users.
-	InitialUser, InitialPassword string
+	InitialUser     string
+	InitialPassword Secret
 	// FailureDelay passes before a client is told that it failed to authenticate.
 	FailureDelay time.Duration
-	// MaxLoginBytes bounds each request of a client that has not authenticated.
-	MaxLoginBytes int
 
 	login Login
-	// logins has the listeners with settings of their own, by their names in lower case.
+	// logins has the listeners with settings of their own, by name.
 	logins map[string]*Login
 }
 
@@ -33,7 +30,7 @@ type Access struct {
 type Login struct {
 	Mechanisms []sasl.Mechanism
 	// Passwords has the users of a JAAS entry, who are not the cluster's, and use PLAIN.
-	Passwords map[string]string
+	Passwords map[string]Secret
 	// Lifetime is how long a client may go before it authenticates again, or 0 for ever.
 	Lifetime time.Duration
 	Rules    principal.Rules
@@ -41,7 +38,7 @@ type Login struct {
 
 // LoginOn returns a listener's settings. A listener that has none, or no name, gets the broker's.
 func (a *Access) LoginOn(listener string) *Login {
-	if own := a.logins[strings.ToLower(listener)]; own != nil {
+	if own := a.logins[strings.ToUpper(listener)]; own != nil {
 		return own
 	}
 	return &a.login
@@ -61,9 +58,7 @@ var accessSettings = append([]setting[Broker]{
 	{"allow.everyone.if.no.acl.found", "false", flag(func(b *Broker) *bool { return &b.Policy.OpenWithoutACL })},
 	{"authorizer.class.name", "", parseAuthorizer},
 	{"connection.failed.authentication.delay.ms", "100", millis(0, func(b *Broker) *time.Duration { return &b.FailureDelay })},
-	{"principal.builder.class", defaultBuilder, choice[Broker](nil, defaultBuilder, "")},
 	{"sasl.initial.user", "", anyText(func(b *Broker) *string { return &b.InitialUser })},
-	{"sasl.server.max.receive.size", "16384", number(1024, 1<<20, func(b *Broker) *int { return &b.MaxLoginBytes })},
 	{"super.users", "", parseSuperUsers},
 }, forWholeBroker(loginSettings)...)
 
@@ -73,7 +68,6 @@ var accessSecrets = []string{initialPassword, jaasConfig}
 const (
 	initialPassword, jaasConfig = "sasl.initial.password", "sasl.jaas.config"
 	standardAuthorizer          = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
-	defaultBuilder              = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
 )
 
 func forWholeBroker(table []setting[Login]) (rows []setting[Broker]) {
@@ -120,17 +114,13 @@ func parseSuperUsers(b *Broker, text string) error {
 	return nil
 }
 
-// ownLogin is the name of one listener's setting. Kafka puts the mechanism in that of a JAAS entry.
-var ownLogin = regexp.MustCompile(`^listener\.name\.([^.]+)\.(?:(?:plain\.)?(sasl\.jaas\.config)|(?:plain\.|scram-sha-256\.|scram-sha-512\.)?(connections\.max\.reauth\.ms)|(sasl\.enabled\.mechanisms|ssl\.principal\.mapping\.rules))$`)
-
-// isOwnLogin tells whether parseAccess reads a name that BrokerNames cannot list.
-func isOwnLogin(name string) bool { return ownLogin.MatchString(name) }
+// scopedLogins is the forms that one listener's settings take. Kafka may put a mechanism before two of them.
+var scopedLogins = append(namesOf(loginSettings), jaasConfig, "plain."+jaasConfig,
+	"plain.connections.max.reauth.ms", "scram-sha-256.connections.max.reauth.ms", "scram-sha-512.connections.max.reauth.ms")
 
 // parseAccess follows the tables, and reads what they cannot hold.
 func (b *Broker) parseAccess() (err error) {
-	if b.InitialPassword = b.given[initialPassword]; (b.InitialUser == "") != (b.InitialPassword == "") {
-		return errors.New("settings sasl.initial.user and sasl.initial.password need each other")
-	}
+	b.InitialPassword = Secret(b.given[initialPassword])
 	if err := sasl.CheckName(b.InitialUser); err != nil && b.InitialUser != "" {
 		return fmt.Errorf("setting sasl.initial.user: %w", err)
 	}
@@ -138,20 +128,32 @@ func (b *Broker) parseAccess() (err error) {
 		return err
 	}
 	b.logins = map[string]*Login{}
-	for _, name := range slices.Sorted(maps.Keys(b.given)) {
-		parts := ownLogin.FindStringSubmatch(name)
-		if parts == nil {
-			continue
-		}
-		own, general := *b.LoginOn(parts[1]), strings.Join(parts[2:], "")
-		if general == jaasConfig {
-			own.Passwords, err = parseJAAS(name, b.given[name])
-		} else {
-			err = loginSettings[slices.IndexFunc(loginSettings, func(s setting[Login]) bool { return s.name == general })].apply(&own, name, b.given[name])
-		}
-		if b.logins[strings.ToLower(parts[1])] = &own; err != nil {
-			return err
+	for name := range b.given {
+		if listener, _ := splitScoped(name); listener != "" && b.logins[listener] == nil {
+			if b.logins[listener], err = b.parseLogin(listener); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func (b *Broker) parseLogin(listener string) (_ *Login, err error) {
+	own := b.login
+	for _, setting := range scopedLogins {
+		name := scoped(listener, setting)
+		text, set := b.given[name]
+		if set && strings.HasSuffix(setting, jaasConfig) {
+			own.Passwords, err = parseJAAS(name, text)
+		}
+		for _, s := range loginSettings {
+			if set && strings.HasSuffix(setting, s.name) {
+				err = s.apply(&own, name, text)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &own, nil
 }

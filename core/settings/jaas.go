@@ -16,7 +16,7 @@ var (
 
 // parseJAAS returns the users of a PlainLoginModule: user_alice="secret". Other
 // modules name none. Its error quotes nothing of the text.
-func parseJAAS(name, text string) (map[string]string, error) {
+func parseJAAS(name, text string) (map[string]Secret, error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -24,13 +24,13 @@ func parseJAAS(name, text string) (map[string]string, error) {
 	if entry == nil {
 		return nil, fmt.Errorf(`setting %s must be one entry, such as org.apache.kafka.common.security.plain.PlainLoginModule required user_NAME="PASSWORD";`, name)
 	}
-	passwords := map[string]string{}
+	passwords := map[string]Secret{}
 	for _, option := range jaasOption.FindAllStringSubmatch(entry[2], -1) {
 		user, isUser := strings.CutPrefix(jaasText(option[1]), "user_")
 		if !isUser || !strings.HasSuffix(entry[1], "PlainLoginModule") {
 			continue
 		}
-		if passwords[user] = jaasText(option[2]); user == "" || passwords[user] == "" {
+		if passwords[user] = Secret(jaasText(option[2])); user == "" || passwords[user] == "" {
 			return nil, fmt.Errorf("setting %s has a user without a name or without a password", name)
 		}
 	}
