@@ -34,7 +34,7 @@ func (c call) alterConfigs(request *kmsg.AlterConfigsRequest, response *kmsg.Alt
 }
 
 func (c call) incrementalAlterConfigs(request *kmsg.IncrementalAlterConfigsRequest, response *kmsg.IncrementalAlterConfigsResponse) {
-	response.Resources = c.alter(request.Resources, false, request.ValidateOnly)
+	response.Resources = append(response.Resources, c.alter(request.Resources, false, request.ValidateOnly)...)
 }
 
 // alter answers once the changes are in force on this broker.

@@ -36,6 +36,9 @@ func (c call) beat(request *kmsg.ConsumerGroupHeartbeatRequest) (consumer.Answer
 		ClientID: c.clientID, ClientHost: c.clientHost(), Rack: request.RackID, RebalanceMillis: request.RebalanceTimeoutMillis,
 		Topics: request.SubscribedTopicNames, Pattern: request.SubscribedTopicRegex, Assignor: request.ServerAssignor, NeedsID: request.Version == 0,
 	}
+	if !c.exempt {
+		heartbeat.Principal = c.client.Principal
+	}
 	if request.Topics != nil {
 		heartbeat.Owned = []records.Partition{}
 	}

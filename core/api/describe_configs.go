@@ -127,6 +127,12 @@ func describeSetting(s settings.Described, withSynonyms bool) kmsg.DescribeConfi
 			config.ConfigSynonyms = append(config.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: v.Name, Value: &v.Text, Source: configSources[v.Source]})
 		}
 	}
+	if s.Secret {
+		config.Value, config.IsSensitive, config.ConfigType = nil, true, kmsg.ConfigTypePassword
+		for i := range config.ConfigSynonyms {
+			config.ConfigSynonyms[i].Value = nil
+		}
+	}
 	return config
 }
 

@@ -54,7 +54,7 @@ func (c call) fetch(e wire.Exchange, head header) {
 	}
 	request := decoded.(*kmsg.FetchRequest)
 	response := request.ResponseKind().(*kmsg.FetchResponse)
-	session, err := c.sessions.resume(request, c.Settings.FetchSessions)
+	session, err := c.sessions.resume(request, c.client.Principal, c.Settings.FetchSessions)
 	response.ErrorCode, response.SessionID = refusal.Code(err), session.id
 	partitions := c.locate(session.partitions, request.Version)
 	c.poll(request, partitions)
@@ -67,6 +67,7 @@ func (c call) fetch(e wire.Exchange, head header) {
 
 func (c call) locate(partitions []wanted, version int16) []*fetched {
 	image, all, located := c.Cluster.Image(), make([]fetched, len(partitions)), make([]*fetched, len(partitions))
+	var denied error
 	for i, w := range partitions {
 		topic, f := image.Topics[w.topic.name], &all[i]
 		if version >= topicIDFetch {
@@ -78,6 +79,19 @@ func (c call) locate(partitions []wanted, version int16) []*fetched {
 			f.err = kerr.UnknownTopicID
 		} else if errors.Is(f.err, errInternalTopic) {
 			f.err = nil // It reads as empty.
+		}
+		if c.exempt || topic == nil && version >= topicIDFetch {
+			continue
+		}
+		// A session's partitions are checked at every request, so a permission that is taken away ends the reading.
+		if name := w.topic.name; i == 0 || w.topic != partitions[i-1].topic {
+			if topic != nil {
+				name = topic.Name
+			}
+			denied = c.checkTopic(name)
+		}
+		if denied != nil {
+			f.assignment, f.source, f.err = nil, nil, denied
 		}
 	}
 	return located
@@ -183,6 +197,7 @@ func (c call) describeFetched(request *kmsg.FetchRequest, response *kmsg.FetchRe
 		}
 		p := kmsg.NewFetchResponseTopicPartition()
 		p.Partition, p.ErrorCode, p.HighWatermark, p.DivergingEpoch = f.asked.Partition, refusal.Code(f.err), int64(batch.NoOffset), f.diverged
+		c.Refusals.Add(kmsg.Fetch.Int16(), p.ErrorCode)
 		switch {
 		case f.err == nil:
 			p.HighWatermark, p.LastStableOffset, p.LogStartOffset = int64(f.view.HighWatermark()), int64(f.view.LastStable()), int64(f.view.Start)

@@ -41,6 +41,8 @@ type fetchSession struct {
 	id, epoch int32
 	byID      bool
 	used      time.Time
+	// owner is the only principal that can use it or end it.
+	owner string
 	// partitions is in the order of reading, and is replaced, never changed.
 	partitions []wanted
 	bytes      int
@@ -118,18 +120,18 @@ func merge(known []wanted, request *kmsg.FetchRequest) []wanted {
 
 // resume returns the partitions that a request stands for, and its session as of
 // the request. The session's id is 0 if it has none.
-func (s *fetchSessions) resume(request *kmsg.FetchRequest, slots int) (fetchSession, error) {
+func (s *fetchSessions) resume(request *kmsg.FetchRequest, owner string, slots int) (fetchSession, error) {
 	if request.Version < 7 {
 		return fetchSession{partitions: merge(nil, request)}, nil
 	}
 	if request.SessionEpoch == openingEpoch || request.SessionEpoch == sessionlessEpoch {
-		return s.open(request, slots), nil
+		return s.open(request, owner, slots), nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	session := s.byID[request.SessionID]
 	switch {
-	case session == nil:
+	case session == nil || session.owner != owner:
 		return fetchSession{}, kerr.FetchSessionIDNotFound
 	case session.epoch != request.SessionEpoch:
 		return fetchSession{}, kerr.InvalidFetchSessionEpoch
@@ -145,11 +147,14 @@ func (s *fetchSessions) resume(request *kmsg.FetchRequest, slots int) (fetchSess
 	return *session, nil
 }
 
-func (s *fetchSessions) open(request *kmsg.FetchRequest, slots int) fetchSession {
-	session := fetchSession{epoch: 1, byID: request.Version >= topicIDFetch, used: time.Now(), partitions: merge(nil, request)}
+func (s *fetchSessions) open(request *kmsg.FetchRequest, owner string, slots int) fetchSession {
+	session := fetchSession{epoch: 1, owner: owner, byID: request.Version >= topicIDFetch, used: time.Now(), partitions: merge(nil, request)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.drop(request.SessionID); request.SessionEpoch == openingEpoch {
+	if old := s.byID[request.SessionID]; old != nil && old.owner == owner {
+		s.drop(old.id)
+	}
+	if request.SessionEpoch == openingEpoch {
 		s.keep(&session, slots)
 	}
 	return session

@@ -1,15 +1,16 @@
-// Package api answers Kafka's requests: one table, and one thin file for each request.
+// Package api answers Kafka's requests: one table, one thin file for each request,
+// and the rules by which the table authorises them.
 //
 // It is internal to Millrace and not offered as API.
 package api
 
 import (
 	"context"
-	"net/netip"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/core/access"
 	"github.com/millrace/millrace/core/cluster"
 	"github.com/millrace/millrace/core/ident"
 	"github.com/millrace/millrace/core/metadata"
@@ -17,6 +18,7 @@ import (
 	"github.com/millrace/millrace/core/refusal"
 	"github.com/millrace/millrace/core/replicas"
 	"github.com/millrace/millrace/core/settings"
+	"github.com/millrace/millrace/core/tally"
 )
 
 const (
@@ -28,22 +30,23 @@ const (
 
 var errInternalTopic = refusal.New(kerr.InvalidTopicException, "%s is internal, and holds no records", metadata.OffsetsTopic)
 
-// Handler implements wire.Handler.
+// Handler implements wire.Service.
 type Handler struct {
 	Settings *settings.Broker
 	Cluster  *cluster.Cluster
 	Replicas *replicas.Manager
+	Guard    *access.Guard
+	Refusals tally.Refusals
 
 	sessions fetchSessions
 }
 
 // call is one request's circumstances.
 type call struct {
-	*Handler
-	ctx context.Context
-	// local is the address by which the client reached this broker.
-	local, remote netip.AddrPort
-	clientID      string
+	*session
+	route    *route
+	ctx      context.Context
+	clientID string
 }
 
 // within bounds the call by a request's timeout. Clients send none when they do
@@ -79,14 +82,18 @@ func (h *Handler) partition(topic *metadata.Topic, index int32) (*partition.Part
 // endpoint is where this client can reach a broker. One that listens on every
 // interface is where this client found it, or else where its peers do.
 func (c call) endpoint(broker metadata.Broker) (host string, port int32) {
-	host, port = broker.Client.Host, int32(broker.Client.Port)
+	address, has := broker.Listeners[c.connection.Listener]
+	if !has {
+		address = broker.Client
+	}
+	host, port = address.Host, int32(address.Port)
 	if host != "" {
 		return host, port
 	}
 	if peer, err := settings.ParseEndpoint(broker.Peer); err == nil && broker.ID != c.Cluster.Self() {
 		return peer.Host, port
 	}
-	return c.local.Addr().Unmap().String(), port
+	return c.connection.Local.Addr().Unmap().String(), port
 }
 
 // runningBrokers lists the brokers that clients are told of, and one of them as

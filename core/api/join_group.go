@@ -29,7 +29,7 @@ func (c call) joinGroup(request *kmsg.JoinGroupRequest, response *kmsg.JoinGroup
 }
 
 // clientHost is the client's address as Java writes it.
-func (c call) clientHost() string { return "/" + c.remote.Addr().Unmap().String() }
+func (c call) clientHost() string { return "/" + c.client.Address.String() }
 
 func (c call) join(request *kmsg.JoinGroupRequest) classic.JoinResult {
 	shard, id, err := c.memberCoordinator(request.Group)

@@ -95,15 +95,19 @@ func (c call) autoCreate(topics []kmsg.MetadataRequestTopic) map[string]error {
 	refused := map[string]error{}
 	var created []ident.UUID
 	for _, asked := range topics {
-		if asked.Topic == nil || c.Cluster.Image().Topics[*asked.Topic] != nil || metadata.CheckName(*asked.Topic) != nil {
+		if namedByID(asked) || c.Cluster.Image().Topics[*asked.Topic] != nil || metadata.CheckName(*asked.Topic) != nil {
+			continue
+		}
+		if len(created)+len(refused) == maxAutoCreated {
+			break
+		}
+		if err := c.checkCreate(*asked.Topic); err != nil {
+			refused[*asked.Topic] = err
 			continue
 		}
 		if *asked.Topic == metadata.OffsetsTopic {
 			c.ensureShards()
 			continue
-		}
-		if len(created)+len(refused) == maxAutoCreated {
-			break
 		}
 		create := metadata.CreateTopic{
 			Name: *asked.Topic, ID: ident.NewUUID(),

@@ -41,15 +41,23 @@ func (c call) tryOffsetCommit(e wire.Exchange, head header) bool {
 	return true
 }
 
-// offsetCommit stores the request's valid offsets together, or none of them.
-// Whoever learns the outcome sends the response, since waking a goroutine for it
-// would be a large part of a commit's cost.
 func (c call) offsetCommit(e wire.Exchange, head header) {
 	decoded, ok := decode(e, head)
 	if !ok {
 		return
 	}
 	request, response := decoded.(*kmsg.OffsetCommitRequest), decoded.ResponseKind().(*kmsg.OffsetCommitResponse)
+	if !c.exempt {
+		// The rule takes every refused topic out, so what is left is always served.
+		c.route.rule.screen(c, request, response, func() {})
+	}
+	c.commit(e, head, request, response)
+}
+
+// commit stores the request's valid offsets together, or none of them.
+// Whoever learns the outcome sends the response, since waking a goroutine for it
+// would be a large part of a commit's cost.
+func (c call) commit(e wire.Exchange, head header, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) {
 	offsets := c.validOffsets(request, response)
 	var answered atomic.Bool
 	conclude := func(err error) {

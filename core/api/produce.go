@@ -89,16 +89,23 @@ func (p *production) start(mayWait bool) {
 	p.image = p.call.Cluster.Image()
 	now, next, expandable := time.Now(), 0, maxExpandedPerRequest
 	deadline := now.Add(min(time.Duration(p.timeoutMillis)*time.Millisecond, maxTimeout))
+	whollyDenied := p.checkTransaction()
 	var inTransaction []transactional
 	var held []*partition.Partition
 	if p.gather {
 		held = make([]*partition.Partition, 0, len(p.batches))
 	}
 	for _, topic := range p.topics {
+		denied := whollyDenied
+		if denied == nil {
+			denied = p.call.checkTopic(topic.name)
+		}
 		for range topic.batches {
 			a, index := &p.appends[next], p.batches[next].partition
 			var target *partition.Partition
-			if target, a.Batch, a.Err = p.accept(topic.name, p.batches[next], now, &expandable); a.Err == nil {
+			if denied != nil {
+				a.Err = denied
+			} else if target, a.Batch, a.Err = p.accept(topic.name, p.batches[next], now, &expandable); a.Err == nil {
 				a.AcksAll, a.Deadline, a.Client = p.acks == -1, deadline, p
 				if a.Batch.Transactional() {
 					place := transactions.Partition{Group: p.image.Topics[topic.name].Partition(index).Group, Topic: topic.name, Index: index}
@@ -212,6 +219,7 @@ func (p *production) response() *kmsg.ProduceResponse {
 				result.BaseOffset, result.LogAppendTime, result.LogStartOffset = int64(a.BaseOffset), int64(a.AppendTime), int64(a.LogStart)
 			} else {
 				result.ErrorCode, result.ErrorMessage = refusal.Code(a.Err), refusal.Message(a.Err)
+				p.call.Refusals.Add(kmsg.Produce.Int16(), result.ErrorCode)
 				if !p.early[a] {
 					result.LogStartOffset = int64(p.startAfter(a.Err, topic.name, result.Partition))
 				}

@@ -21,7 +21,7 @@ func (c call) redirect(err error, p *metadata.Partition, brokers *[]metadata.Bro
 	if !known || broker.ID == c.Cluster.Self() {
 		return -1, -1
 	}
-	if !slices.Contains(*brokers, broker) {
+	if !slices.ContainsFunc(*brokers, func(other metadata.Broker) bool { return other.ID == broker.ID }) {
 		*brokers = append(*brokers, broker)
 	}
 	return int32(lead.Leader), int32(lead.Epoch)

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace/millrace/core/acl"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -20,7 +21,7 @@ const (
 	listRequest = 4 << 20
 )
 
-// route is one row of the table.
+// route is one row of the table. Rows name no fields, so one without a rule does not compile.
 type route struct {
 	key kmsg.Key
 	// Versions from oldest to newest are advertised.
@@ -28,36 +29,37 @@ type route struct {
 	maxBytes       int
 	// serve takes over the exchange.
 	serve func(call, wire.Exchange, header)
+	rule  rule
 }
 
-// routes drives dispatch, ApiVersions and the documentation.
+// routes drives dispatch, authorisation, ApiVersions and the documentation.
 var routes []route
 
 func init() {
 	routes = []route{
 		// librdkafka stops compressing unless Produce is advertised from version 0.
-		{kmsg.Produce, 0, 12, math.MaxInt32, call.produce},
-		{kmsg.Fetch, 4, 16, listRequest, call.fetch},
-		{kmsg.ListOffsets, 1, 8, listRequest, answer(call.listOffsets)},
-		{kmsg.Metadata, 0, 12, listRequest, answer(call.metadata)},
-		{kmsg.FindCoordinator, 0, 5, listRequest, answer(call.findCoordinator)},
-		{kmsg.ApiVersions, 0, 4, smallRequest, answer(call.apiVersions)},
-		{kmsg.CreateTopics, 2, 7, listRequest, answer(call.createTopics)},
-		{kmsg.DeleteTopics, 1, 6, listRequest, answer(call.deleteTopics)},
-		{kmsg.DeleteRecords, 0, 2, listRequest, answer(call.deleteRecords)},
-		{kmsg.OffsetForLeaderEpoch, 2, 4, listRequest, answer(call.offsetForLeaderEpoch)},
-		{kmsg.DescribeConfigs, 1, 4, listRequest, answer(call.describeConfigs)},
-		{kmsg.AlterConfigs, 0, 2, listRequest, answer(call.alterConfigs)},
-		{kmsg.DescribeLogDirs, 1, 4, listRequest, answer(call.describeLogDirs)},
-		{kmsg.CreatePartitions, 0, 3, listRequest, answer(call.createPartitions)},
-		{kmsg.ElectLeaders, 0, 2, listRequest, answer(call.electLeaders)},
-		{kmsg.IncrementalAlterConfigs, 0, 1, listRequest, answer(call.incrementalAlterConfigs)},
-		{kmsg.AlterPartitionAssignments, 0, 1, listRequest, answer(call.alterReassignments)},
-		{kmsg.ListPartitionReassignments, 0, 0, listRequest, answer(call.listReassignments)},
-		{kmsg.DescribeCluster, 0, 2, smallRequest, answer(call.describeCluster)},
-		{kmsg.UnregisterBroker, 0, 0, smallRequest, answer(call.unregisterBroker)},
+		{kmsg.Produce, 0, 12, math.MaxInt32, call.produce, onTopics(acl.Write)},
+		{kmsg.Fetch, 4, 16, listRequest, call.fetch, onTopics(acl.Read)},
+		{kmsg.ListOffsets, 1, 8, listRequest, answer(call.listOffsets), screened(call.screenListOffsets)},
+		{kmsg.Metadata, 0, 12, listRequest, answer(call.metadata), screened(call.screenMetadata)},
+		{kmsg.FindCoordinator, 0, 5, listRequest, answer(call.findCoordinator), screened(call.screenFindCoordinator)},
+		{kmsg.ApiVersions, 0, 4, smallRequest, answer(call.apiVersions), anyone},
+		{kmsg.CreateTopics, 2, 7, listRequest, answer(call.createTopics), screened(call.screenCreateTopics)},
+		{kmsg.DeleteTopics, 1, 6, listRequest, answer(call.deleteTopics), screened(call.screenDeleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, listRequest, answer(call.deleteRecords), screened(call.screenDeleteRecords)},
+		{kmsg.OffsetForLeaderEpoch, 2, 4, listRequest, answer(call.offsetForLeaderEpoch), screened(call.screenOffsetForLeaderEpoch)},
+		{kmsg.DescribeConfigs, 1, 4, listRequest, answer(call.describeConfigs), screened(call.screenDescribeConfigs)},
+		{kmsg.AlterConfigs, 0, 2, listRequest, answer(call.alterConfigs), screened(call.screenAlterConfigs)},
+		{kmsg.DescribeLogDirs, 1, 4, listRequest, answer(call.describeLogDirs), onCluster(acl.Describe, refuseDescribeLogDirs)},
+		{kmsg.CreatePartitions, 0, 3, listRequest, answer(call.createPartitions), screened(call.screenCreatePartitions)},
+		{kmsg.ElectLeaders, 0, 2, listRequest, answer(call.electLeaders), onCluster(acl.Alter, refuseElectLeaders)},
+		{kmsg.IncrementalAlterConfigs, 0, 1, listRequest, answer(call.incrementalAlterConfigs), screened(call.screenIncrementalAlterConfigs)},
+		{kmsg.AlterPartitionAssignments, 0, 1, listRequest, answer(call.alterReassignments), onCluster(acl.Alter, refuseAlterReassignments)},
+		{kmsg.ListPartitionReassignments, 0, 0, listRequest, answer(call.listReassignments), onCluster(acl.Describe, refuseListReassignments)},
+		{kmsg.DescribeCluster, 0, 2, smallRequest, answer(call.describeCluster), screened(call.screenDescribeCluster)},
+		{kmsg.UnregisterBroker, 0, 0, smallRequest, answer(call.unregisterBroker), onCluster(acl.Alter, refuseUnregisterBroker)},
 	}
-	routes = slices.Concat(routes, groupRoutes(), transactionRoutes())
+	routes = slices.Concat(routes, groupRoutes(), transactionRoutes(), accessRoutes())
 	slices.SortFunc(routes, func(a, b route) int { return int(a.key) - int(b.key) })
 }
 
@@ -70,45 +72,7 @@ func routeOf(key int16) *route {
 	return nil
 }
 
-// Admit implements wire.Handler.
-func (*Handler) Admit(key int16) wire.Admission {
-	if r := routeOf(key); r != nil {
-		return wire.Admission{MaxBytes: r.maxBytes, Pipelined: r.key == kmsg.Produce}
-	}
-	return wire.Admission{}
-}
-
-// TryServe implements wire.Handler. It takes the two requests that come at the
-// rate of records, for which waking a goroutine would be a large part of the cost.
-func (h *Handler) TryServe(e wire.Exchange) bool {
-	head := readHeader(e.Frame())
-	c := call{Handler: h, ctx: e.Context(), local: e.LocalAddress()}
-	switch r := routeOf(head.key); {
-	case !r.serves(head.version):
-	case r.key == kmsg.Produce:
-		return c.tryProduce(e, head)
-	case r.key == kmsg.OffsetCommit:
-		return c.tryOffsetCommit(e, head)
-	}
-	return false
-}
-
 func (r *route) serves(version int16) bool { return version >= r.oldest && version <= r.newest }
-
-// Serve implements wire.Handler.
-func (h *Handler) Serve(e wire.Exchange) {
-	head := readHeader(e.Frame())
-	c := call{Handler: h, ctx: e.Context(), local: e.LocalAddress(), remote: e.RemoteAddress(), clientID: clientIDOf(e.Frame())}
-	switch r := routeOf(head.key); {
-	case r.serves(head.version):
-		r.serve(c, e, head)
-	case r.key == kmsg.ApiVersions:
-		e.ReleaseFrame()
-		e.Respond(head.encode(unsupportedAPIVersions()))
-	default:
-		refuse(e, fmt.Errorf("it sent version %d of %s, which is served from %d to %d", head.version, r.key.Name(), r.oldest, r.newest))
-	}
-}
 
 // refuse closes the connection of a request that cannot be understood, as Kafka does.
 func refuse(e wire.Exchange, cause error) {
@@ -170,7 +134,7 @@ func decode(e wire.Exchange, head header) (kmsg.Request, bool) {
 	return request, true
 }
 
-// answer adapts a function that fills in a response.
+// answer adapts a function that fills in a response, and puts its row's rule around it.
 func answer[Request kmsg.Request, Response kmsg.Response](fill func(call, Request, Response)) func(call, wire.Exchange, header) {
 	return func(c call, e wire.Exchange, head header) {
 		request, ok := decode(e, head)
@@ -178,7 +142,17 @@ func answer[Request kmsg.Request, Response kmsg.Response](fill func(call, Reques
 			return
 		}
 		response := request.ResponseKind()
-		fill(c, request.(Request), response.(Response))
+		if c.exempt {
+			fill(c, request.(Request), response.(Response))
+		} else {
+			c.route.rule.screen(c, request, response, func() { fill(c, request.(Request), response.(Response)) })
+		}
+		if c.stage == shutOut {
+			last := head.encode(response)
+			last.Last = errShutOut
+			e.Respond(last)
+			return
+		}
 		head.respond(e, response)
 	}
 }

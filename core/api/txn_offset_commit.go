@@ -18,7 +18,7 @@ type enlister func(c call, transactionalID string, producer batch.ProducerID, ep
 func txnOffsetCommitRoute(enlist enlister) route {
 	return route{kmsg.TxnOffsetCommit, 0, 5, listRequest, answer(func(c call, request *kmsg.TxnOffsetCommitRequest, response *kmsg.TxnOffsetCommitResponse) {
 		c.txnOffsetCommit(request, response, enlist)
-	})}
+	}), screened(call.screenTxnOffsetCommit)}
 }
 
 // txnOffsetCommit holds the request's valid offsets together, or none of them.

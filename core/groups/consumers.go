@@ -3,11 +3,14 @@ package groups
 import (
 	"cmp"
 	"context"
+	"net/netip"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace/millrace/core/acl"
 	"github.com/millrace/millrace/core/groups/assign"
 	"github.com/millrace/millrace/core/groups/classic"
 	"github.com/millrace/millrace/core/groups/consumer"
@@ -40,7 +43,14 @@ func (s *Shard) topics() (*consumer.Catalog, uint64) {
 		for _, t := range image.Topics {
 			topics = append(topics, assign.Topic{Name: t.Name, ID: t.ID, Partitions: int32(len(t.Partitions))})
 		}
-		s.catalog, s.catalogued = s.catalog.Update(topics), image
+		catalog := s.catalog.Update(topics)
+		if policy, acls := &s.settings.Policy, image.ACLs; policy.Enforced && (catalog != s.catalog || acls != s.catalogued.ACLs) {
+			catalog = catalog.Guarded(func(principal, host, topic string) bool {
+				address, _ := netip.ParseAddr(strings.TrimPrefix(host, "/"))
+				return policy.Allows(acls, acl.Client{Principal: principal, Address: address}, acl.Describe, acl.Topic, topic)
+			})
+		}
+		s.catalog, s.catalogued = catalog, image
 	}
 	return s.catalog, image.Version
 }

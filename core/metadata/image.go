@@ -59,6 +59,8 @@ type Broker struct {
 	Client settings.Endpoint `json:"client"`
 	Peer   string            `json:"peer,omitempty"`
 	Rack   string            `json:"rack,omitempty"`
+	// Listeners has the address of each listener for clients by name, if there are several.
+	Listeners map[string]settings.Endpoint `json:"listeners,omitempty"`
 	// Member is its replica of the metadata group, and Voter whether that should vote.
 	Member ident.Replica `json:"member"`
 	Voter  bool          `json:"voter,omitempty"`

@@ -17,6 +17,8 @@ const (
 	MaxPartitions = 10_000
 	// MaxReplicas bounds a broker. Each takes a descriptor and a Raft group.
 	MaxReplicas = 10_000
+	// MaxClusterPartitions bounds a cluster, since every broker follows the leader of each.
+	MaxClusterPartitions = 200_000
 )
 
 // CreateTopic makes a topic.
@@ -134,6 +136,13 @@ func (d *draft) grow(topic *Topic, assignment [][]ident.Broker) error {
 		}
 		p.Founders = p.Replicas
 		topic.Partitions = append(topic.Partitions, p)
+	}
+	total := 0
+	for _, t := range d.Topics {
+		total += len(t.Partitions)
+	}
+	if total > MaxClusterPartitions {
+		return refusal.New(kerr.PolicyViolation, "the cluster would have %d partitions, and the limit is %d", total, MaxClusterPartitions)
 	}
 	return d.checkLoad()
 }

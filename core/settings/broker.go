@@ -17,6 +17,7 @@ type Broker struct {
 	Transactions
 	LogUpkeep
 	ClientLimits
+	Access
 	// NeedsVoters is set if the settings name a quorum of other nodes, but not their ids.
 	NeedsVoters bool
 	// Ignored lists the settings that were given and have no meaning here.
@@ -60,7 +61,7 @@ type Broker struct {
 	given  map[string]string
 }
 
-var brokerSettings = slices.Concat(generalSettings, groupSettings, transactionSettings, logUpkeepSettings, connectionSettings, peerSettings)
+var brokerSettings = slices.Concat(generalSettings, groupSettings, transactionSettings, logUpkeepSettings, connectionSettings, peerSettings, accessSettings)
 
 var generalSettings = []setting[Broker]{
 	{"auto.create.topics.enable", "true", flag(func(b *Broker) *bool { return &b.AutoCreateTopics })},
@@ -104,7 +105,7 @@ var coarser = []struct {
 
 // BrokerNames lists the broker settings that have a meaning here.
 func BrokerNames() []string {
-	names := slices.Concat(placeNames, namesOf(tlsSettings))
+	names := slices.Concat(placeNames, accessSecrets, namesOf(tlsSettings))
 	for _, s := range brokerSettings {
 		names = append(names, s.name)
 	}
@@ -176,6 +177,9 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		if err := s.apply(&b.topicDefaults, s.brokerName, b.text(s.brokerName, s.fallback)); err != nil {
 			return nil, err
 		}
+	}
+	if err := b.parseAccess(); err != nil {
+		return nil, err
 	}
 	return b, nil
 }

@@ -40,9 +40,8 @@ func isSecurity(name string) bool {
 func checkHarmless(name, value string) error {
 	switch {
 	case value == "":
-	case name == "authorizer.class.name":
-		return fmt.Errorf("setting %s asks for ACLs, which Millrace does not enforce", name)
 	case name == "ssl.engine.factory.class" && !strings.HasSuffix(value, ".DefaultSslEngineFactory"),
+		strings.HasSuffix(name, "sasl.server.callback.handler.class") && !strings.HasPrefix(value, "org.apache.kafka."),
 		name == "principal.builder.class" && !strings.HasSuffix(value, ".DefaultKafkaPrincipalBuilder"):
 		return fmt.Errorf("setting %s names a Java class that decides who may connect, and Millrace cannot run it", name)
 	}

@@ -27,7 +27,7 @@ func TestKafkaFilesSayWhereTheBrokerIs(t *testing.T) {
 		"controller.quorum.voter=1@a:1":                                                                       `unknown setting "controller.quorum.voter"; did you mean "controller.quorum.voters"?`,
 		"listeners=SSL://:9093":                                                                               "listener SSL uses SSL, and Millrace serves only PLAINTEXT",
 		"listeners=A://:1 listener.security.protocol.map=A:SASL_PLAINTEXT":                                    "listener A uses SASL_PLAINTEXT, and Millrace serves only PLAINTEXT",
-		"authorizer.class.name=x":                                                                             "setting authorizer.class.name asks for ACLs, which Millrace does not enforce",
+		"authorizer.class.name=x":                                                                             `setting authorizer.class.name is "x", and must be empty, or org.apache.kafka.metadata.authorizer.StandardAuthorizer`,
 		"num.io.thread=8":                                                                                     `unknown setting "num.io.thread"; did you mean "num.io.threads"?`,
 	} {
 		b, err := parseLines(lines)

@@ -8,7 +8,7 @@ import (
 const listenerPrefix = "listener.name."
 
 // scopedNames are the settings that a listener can have of its own, as listener.name.NAME.SETTING.
-var scopedNames = slices.Concat(namesOf(tlsSettings))
+var scopedNames = slices.Concat(namesOf(tlsSettings), scopedLogins)
 
 func namesOf[T any](table []setting[T]) (names []string) {
 	for _, s := range table {

@@ -15,6 +15,8 @@ type Catalog struct {
 	topics []assign.Topic
 	byName map[string]assign.Topic
 	names  map[ident.UUID]string
+	// describes is nil if every member may see every topic.
+	describes func(principal, host, topic string) bool
 }
 
 // Update returns a catalog of the topics, which it keeps: c, if that is the same. c may be nil.
@@ -23,11 +25,17 @@ func (c *Catalog) Update(topics []assign.Topic) *Catalog {
 		return c
 	}
 	slices.SortFunc(topics, func(a, b assign.Topic) int { return strings.Compare(a.Name, b.Name) })
-	c = &Catalog{topics, make(map[string]assign.Topic, len(topics)), make(map[ident.UUID]string, len(topics))}
+	c = &Catalog{topics: topics, byName: make(map[string]assign.Topic, len(topics)), names: make(map[ident.UUID]string, len(topics))}
 	for _, t := range topics {
 		c.byName[t.Name], c.names[t.ID] = t, t.Name
 	}
 	return c
+}
+
+// Guarded returns a catalog in which a member's pattern matches only the topics that
+// it may describe. The function must always give the same answers.
+func (c *Catalog) Guarded(describes func(principal, host, topic string) bool) *Catalog {
+	return &Catalog{c.topics, c.byName, c.names, describes}
 }
 
 func (c *Catalog) has(name string) bool { return c != nil && c.byName[name].Partitions > 0 }

@@ -37,6 +37,8 @@ type Heartbeat struct {
 	Owned []records.Partition
 	// NeedsID says that the client expects to be given an id when it joins.
 	NeedsID bool
+	// Principal is empty if no ACL can hide a topic from the client.
+	Principal string
 }
 
 // Answer answers a Heartbeat.
@@ -160,6 +162,9 @@ func (h *Heartbeat) profile(seat *member) *records.Profile {
 	}
 	if h.Pattern != nil {
 		p.Pattern = *h.Pattern
+	}
+	if p.Principal = ""; p.Pattern != "" {
+		p.Principal = h.Principal
 	}
 	if h.Assignor != nil {
 		p.Assignor = *h.Assignor

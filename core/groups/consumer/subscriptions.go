@@ -25,6 +25,8 @@ type subscription struct {
 	names   []string
 	pattern *pattern
 	members int
+	// sight is nil if the pattern matches every topic that it fits.
+	sight *sight
 }
 
 func newSubscriptions() subscriptions {
@@ -33,9 +35,14 @@ func newSubscriptions() subscriptions {
 
 func (all *subscriptions) subscribe(profile *records.Profile) *subscription {
 	key := fmt.Sprintf("%q%q", profile.Pattern, profile.Topics)
+	var confined *sight
+	if profile.Principal != "" {
+		confined = &sight{principal: profile.Principal, host: profile.ClientHost}
+		key += fmt.Sprintf("%q%q", confined.principal, confined.host)
+	}
 	s := all.distinct[key]
 	if s == nil {
-		s = &subscription{key: key, names: profile.Topics}
+		s = &subscription{key: key, names: profile.Topics, sight: confined}
 		all.distinct[key], all.hashed = s, nil
 		if text := profile.Pattern; text != "" {
 			if all.patterns[text] == nil {
@@ -63,29 +70,31 @@ func (all *subscriptions) unsubscribe(s *subscription) {
 
 // topics needs the pattern to be resolved.
 func (s *subscription) topics(catalog *Catalog) (topics []assign.Topic) {
+	matches := s.matches(catalog)
 	for _, name := range s.names {
-		if catalog.has(name) && (s.pattern == nil || !s.pattern.matches[name]) {
+		if catalog.has(name) && !matches[name] {
 			topics = append(topics, catalog.byName[name])
 		}
 	}
-	if s.pattern != nil {
-		for name := range s.pattern.matches {
-			topics = append(topics, catalog.byName[name])
-		}
+	for name := range matches {
+		topics = append(topics, catalog.byName[name])
 	}
 	return topics
 }
 
-// hash changes when a subscribed topic is created, grows or is deleted. It needs
+// hash changes when a subscribed topic is created, grows, is deleted or is hidden. It needs
 // the patterns to be resolved, and is part of the data format.
 func (all *subscriptions) hash(catalog *Catalog) uint64 {
 	if all.hashed == catalog {
 		return all.topicsHash
 	}
-	subscribed := map[string]bool{}
+	subscribed, sights := map[string]bool{}, uint64(0)
 	for _, s := range all.distinct {
 		for _, topic := range s.topics(catalog) {
 			subscribed[topic.Name] = true
+		}
+		if s.sight != nil {
+			sights += s.sight.hash
 		}
 	}
 	hash := fnv.New64a()
@@ -94,7 +103,7 @@ func (all *subscriptions) hash(catalog *Catalog) uint64 {
 			_, _ = hash.Write(binary.BigEndian.AppendUint32(topic.ID[:], uint32(topic.Partitions)))
 		}
 	}
-	all.topicsHash, all.hashed = hash.Sum64(), catalog
+	all.topicsHash, all.hashed = hash.Sum64()+sights, catalog
 	return all.topicsHash
 }
 

@@ -49,6 +49,8 @@ type Profile struct {
 	Topics   []string `json:"topics,omitempty"`
 	Pattern  string   `json:"pattern,omitempty"`
 	Assignor string   `json:"assignor,omitempty"`
+	// Principal, if not empty, confines Pattern to the topics that it may describe from ClientHost.
+	Principal string `json:"principal,omitempty"`
 	// Only a member that speaks the classic protocol has Protocols and SessionMillis.
 	Protocols     []Protocol `json:"protocols,omitempty"`
 	SessionMillis int32      `json:"session_ms,omitempty"`

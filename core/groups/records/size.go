@@ -43,7 +43,7 @@ func (g *Generation) size(group string) int {
 
 // Size is about what a member's profile takes in a snapshot.
 func (p *Profile) Size(member string) int {
-	size := 2*overhead + textSize(member) + textSize(p.ClientID) + textSize(p.Pattern)
+	size := 2*overhead + textSize(member) + textSize(p.ClientID) + textSize(p.Pattern) + textSize(p.Principal)
 	for _, text := range [...]*string{p.Instance, p.Rack} {
 		if text != nil {
 			size += textSize(*text)

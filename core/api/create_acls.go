@@ -1,0 +1,44 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/core/acl"
+	"github.com/millrace/millrace/core/metadata"
+	"github.com/millrace/millrace/core/refusal"
+)
+
+// createACLs commits the valid ones together, and answers once they are in force on this broker.
+func (c call) createACLs(request *kmsg.CreateACLsRequest, response *kmsg.CreateACLsResponse) {
+	c, cancel := c.within(0)
+	defer cancel()
+	var change acl.Change
+	failure := c.checkAuthorizer()
+	errs := each(request.Creations, func(asked kmsg.CreateACLsRequestCreation) error {
+		b := acl.Binding{
+			Resource:  acl.Resource{Kind: asked.ResourceType, Pattern: asked.ResourcePatternType, Name: asked.ResourceName},
+			Principal: asked.Principal, Host: asked.Host, Operation: asked.Operation, Permission: asked.PermissionType,
+		}
+		err := cmp.Or(failure, b.Check())
+		if err == nil {
+			change.Create = append(change.Create, b)
+		}
+		return err
+	})
+	if len(change.Create) > 0 {
+		_, failure = c.Cluster.Propose(c.ctx, metadata.Command{ACLs: &change})
+	}
+	response.Results = each(errs, func(err error) kmsg.CreateACLsResponseResult { return creationResult(cmp.Or(err, failure)) })
+}
+
+func creationResult(err error) kmsg.CreateACLsResponseResult {
+	return kmsg.CreateACLsResponseResult{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}
+}
+
+func refuseCreateACLs(request *kmsg.CreateACLsRequest, response *kmsg.CreateACLsResponse, err error) {
+	for range request.Creations {
+		response.Results = append(response.Results, creationResult(err))
+	}
+}
