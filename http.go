@@ -1,51 +1,88 @@
 package millrace
 
 import (
-	"io"
 	"log/slog"
+	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/millrace/millrace/core/ident"
+	"github.com/millrace/millrace/core/acl"
+	"github.com/millrace/millrace/core/disk"
 	"github.com/millrace/millrace/core/metrics"
+	"github.com/millrace/millrace/core/tally"
 )
 
-// httpTimeout bounds each step of a request, so that a stalled client holds nothing for long.
-const httpTimeout = 30 * time.Second
+const (
+	// httpHeaderTime bounds the TLS handshake and the headers, and httpTimeout a whole
+	// request and its response. So a stalled client holds nothing for long.
+	httpHeaderTime = 5 * time.Second
+	httpTimeout    = 30 * time.Second
+	httpIdleTime   = 2 * time.Minute
 
-func (b *Broker) serveHTTP() {
+	maxHTTPHeaderBytes = 32 << 10
+	maxHTTPBodyBytes   = 16 << 20
+	// maxScrapes are answered at once. More get 503.
+	maxScrapes = 8
+)
+
+// operations is a broker's state for those who run it.
+type operations struct {
+	requests tally.Requests
+	// reserve is nil on a simulated disk.
+	reserve   *disk.Reserve
+	webServer *http.Server
+	// routes is nil until the broker has started. Whoever finds it set may use every layer.
+	routes atomic.Pointer[http.ServeMux]
+}
+
+// startHTTP answers probes from now on, and everything else with 503 until serveHTTP.
+func (b *Broker) startHTTP() {
 	if b.web == nil {
 		return
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		metrics.Collector{Journal: b.journal, Shared: b.shared, Replicas: b.replicas, Cluster: b.cluster, Clients: b.server},
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector(),
-	)
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	routes.HandleFunc("GET /readyz", b.serveReadiness)
+	open := http.NewServeMux()
+	open.HandleFunc("GET /healthz", b.serveHealth)
+	open.HandleFunc("GET /readyz", b.serveReadiness)
+	open.HandleFunc("/", b.serveAuthenticated)
+	visitors := httpVisitors{open: map[net.Conn]time.Time{}}
 	b.webServer = &http.Server{
-		Handler: routes, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: 4 * httpTimeout,
+		Handler: http.MaxBytesHandler(open, maxHTTPBodyBytes), MaxHeaderBytes: maxHTTPHeaderBytes, ConnState: visitors.note,
+		ReadHeaderTimeout: httpHeaderTime, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: httpIdleTime,
 		ErrorLog: slog.NewLogLogger(b.logger.Handler(), slog.LevelDebug),
 	}
 	b.background.Go(func() { _ = b.webServer.Serve(b.web) }) // It returns when it is closed.
 }
 
-func (b *Broker) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	switch {
-	case b.shared.DiskFull.Load():
-		http.Error(w, "the disk is full", http.StatusServiceUnavailable)
-	case !b.cluster.Leaders.Serving(b.cluster.Self()):
-		http.Error(w, "the broker is stopping", http.StatusServiceUnavailable)
-	case b.cluster.Controller() == ident.NoBroker:
-		http.Error(w, "the broker knows no controller", http.StatusServiceUnavailable)
-	default:
-		_, _ = io.WriteString(w, "ok\n")
+// serveHTTP follows the start of every layer.
+func (b *Broker) serveHTTP(config Config) {
+	if b.web == nil {
+		return
 	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		&metrics.Collector{
+			Settings: b.settings, Journal: b.journal, Shared: b.shared, Replicas: b.replicas, Cluster: b.cluster, Clients: b.server,
+			Guard: b.guard, Requests: &b.requests, Refusals: &b.handler.Refusals, Certificates: b.certificateExpiry,
+		},
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector(), collectors.NewBuildInfoCollector(),
+	)
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", b.demand(acl.Describe, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})))
+	if config.Pprof {
+		routes.Handle("GET /debug/pprof/{profile...}", b.demand(acl.Alter, http.HandlerFunc(serveProfile)))
+	}
+	routes.Handle("/", b.schemaRegistry())
+	b.routes.Store(routes)
+}
+
+func (b *Broker) stopHTTP() error {
+	if b.webServer == nil {
+		return nil
+	}
+	return b.webServer.Close()
 }

@@ -37,7 +37,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.Version = ownVersion().Version
+	root.SetVersionTemplate(ownVersion().text())
 	root.AddCommand(commands()...)
+	addCompletion(root)
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {

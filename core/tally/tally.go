@@ -76,8 +76,6 @@ type Refusal struct{ Key, Code int16 }
 
 // Refusals counts what clients were refused. That is rare, and may take a lock.
 type Refusals struct {
-	Authentications, Authorizations atomic.Int64
-
 	mu     sync.Mutex
 	byCode map[Refusal]int64
 }
