@@ -33,6 +33,7 @@ const (
 // operations is a broker's state for those who run it.
 type operations struct {
 	requests tally.Requests
+	refusals *tally.Refusals
 	// reserve is nil on a simulated disk.
 	reserve   *disk.Reserve
 	webServer *http.Server
@@ -67,7 +68,7 @@ func (b *Broker) serveHTTP(config Config) {
 	registry.MustRegister(
 		&metrics.Collector{
 			Settings: b.settings, Journal: b.journal, Shared: b.shared, Replicas: b.replicas, Cluster: b.cluster, Clients: b.server,
-			Guard: b.guard, Requests: &b.requests, Refusals: &b.handler.Refusals, Certificates: b.certificateExpiry,
+			Guard: b.guard, Requests: &b.requests, Refusals: b.refusals, Certificates: b.certificateExpiry,
 		},
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector(), collectors.NewBuildInfoCollector(),
 	)

@@ -33,7 +33,6 @@ func (b *Broker) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	if cause := context.Cause(b.life); cause != nil && !errors.Is(cause, errClosed) {
 		trouble = errors.New("the broker has failed, and is stopping")
 	} else if b.routes.Load() != nil {
-		b.server.Connections()
 		if b.cluster.Leaders.Serving(b.cluster.Self()); b.cluster.Quorum().Err != nil {
 			trouble = errors.New("the broker's copy of the metadata has failed")
 		}

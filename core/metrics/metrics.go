@@ -162,7 +162,7 @@ func (c *Collector) collectClients(p page) {
 	p.gauge("request_buffer_limit_bytes", "The setting queued.max.request.bytes.", int64(c.Settings.QueuedRequestBytes))
 	p.gauge("requests_waiting_for_memory", "Requests that are not read until the byte budget has room.", int64(c.Clients.WaitingForBudget()))
 	p.gauge("response_buffer_bytes", "Memory of responses that clients have yet to read.", c.Clients.UnreadBytes())
-	p.gauge("response_buffer_limit_bytes", "The setting queued.max.response.bytes.", int64(c.Settings.QueuedResponseBytes))
+	p.gauge("response_buffer_limit_bytes", "The setting queued.max.response.bytes.", c.Settings.UnreadResponseBytes)
 	p.counter("authentication_failures_total", "Logins that were refused.", c.Guard.Failures.Load())
 	p.counter("authorization_denials_total", "Operations that the ACLs denied.", c.Guard.Denials.Load())
 	for listener, expiry := range c.Certificates() {
