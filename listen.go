@@ -14,15 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/millrace/millrace/core/certs"
 	"github.com/millrace/millrace/core/settings"
 	"github.com/millrace/millrace/netio"
 )
-
-// maxWebConnections bounds the connections to the HTTP port. More wait in the kernel.
-const maxWebConnections = 256
 
 // ports is the broker's listening sockets, and how each is secured.
 type ports struct {
@@ -103,7 +98,7 @@ func (b *Broker) listenForHTTP(address string) (err error) {
 	if b.web, err = listenOn(&b.webListener.Address, "HTTP"); err != nil {
 		return err
 	}
-	if b.web = netutil.LimitListener(b.web, maxWebConnections); keeper != nil {
+	if keeper != nil {
 		b.web = tls.NewListener(b.web, keeper.Following())
 	}
 	return nil

@@ -123,6 +123,7 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	b.shared = partition.NewShared(b.journal, b.settings.ProducerExpiry, b.settings.ConsumedCacheBytes)
+	b.shared.Reserve, b.shared.MaxProducers = b.reserve, b.settings.MaxProducerIDs
 	b.replicas, err = replicas.Start(replicas.Config{
 		DataDir: b.dir.Path, Settings: b.settings, Shared: b.shared, Cluster: b.cluster, Host: b.host, Logger: b.logger,
 	})
@@ -139,10 +140,12 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	handler := &api.Handler{Settings: b.settings, Cluster: b.cluster, Replicas: b.replicas, Guard: b.guard}
+	b.refusals = &handler.Refusals
 	if b.server, err = netio.Serve(b.clients, handler, limits, &b.requests, b.logger); err != nil {
 		return err
 	}
 	b.cluster.Leaders.SetServing(true)
+	b.reserve.WaitUntil(b.life)
 	b.serveHTTP(config)
 	return nil
 }

@@ -32,6 +32,7 @@ type Broker struct {
 	ReplicationFactor              int16
 
 	ProducerExpiry     time.Duration
+	MaxProducerIDs     int64
 	JournalMinFlushes  int
 	MinFreeBytes       int64
 	ConsumedCacheBytes int64
@@ -85,6 +86,7 @@ var generalSettings = []setting[Broker]{
 	{"num.partitions", "1", number(1, math.MaxInt32, func(b *Broker) *int32 { return &b.Partitions })},
 	{"num.recovery.threads.per.data.dir", "16", number(1, 1024, func(b *Broker) *int { return &b.RecoveryThreads })},
 	{"producer.id.expiration.ms", "86400000", millis(1, func(b *Broker) *time.Duration { return &b.ProducerExpiry })},
+	{"producer.id.max.count", "2000000", number(1, math.MaxInt64, func(b *Broker) *int64 { return &b.MaxProducerIDs })},
 	{"queued.max.request.bytes", "33554432", number(1<<16, math.MaxInt64, func(b *Broker) *int { return &b.QueuedRequestBytes })},
 	{"replica.alter.log.dirs.io.max.bytes.per.second", unlimited, number[Broker, int64](0, math.MaxInt64, nil)},
 	{"replica.lag.time.max.ms", "30000", millis(500, func(b *Broker) *time.Duration { return &b.ReplicaLagTime })},
