@@ -1,0 +1,177 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace/millrace/bench/units"
+	"github.com/millrace/millrace/experiments/target"
+	"github.com/millrace/millrace/experiments/target/authority"
+)
+
+const (
+	// stockTopic has stockRecords large records for the crowd to ask for. wideTopic makes Metadata large.
+	stockTopic, wideTopic, goodTopic = "stock", "wide", "good"
+	stockRecords, widePartitions     = 16, 200
+	// The good client's large records must queue for the byte budget with the crowd's.
+	smallRecord, largeRecord = 100, 500_000
+)
+
+// secure gives a launch a TLS listener, and returns its clients' configuration.
+func secure(launch *target.Launch, dir string) (*tls.Config, error) {
+	ca, err := authority.New(dir, "crowd")
+	if err != nil {
+		return nil, err
+	}
+	own, err := ca.Issue("broker", "127.0.0.1")
+	if err != nil {
+		return nil, err
+	}
+	launch.Listen, launch.Settings = "SSL://"+launch.Listen, map[string]string{"ssl.keystore.location": own.Both}
+	config := &tls.Config{ServerName: "127.0.0.1", RootCAs: x509.NewCertPool()}
+	trusted, err := os.ReadFile(ca.File)
+	config.RootCAs.AppendCertsFromPEM(trusted)
+	return config, err
+}
+
+func trial(ctx context.Context, o options) (err error) {
+	launch := target.Launch{Executable: o.executable, DataDir: filepath.Join(o.dir, "data"), Listen: target.AnyPort}
+	var members crowd
+	if o.tls {
+		if members.tls, err = secure(&launch, o.dir); err != nil {
+			return err
+		}
+	}
+	broker, err := launch.Start()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, broker.Stop()) }()
+	if err := errors.Join(capMemory(broker.Process.Pid, o.capBytes), broker.AwaitReady(ctx)); err != nil {
+		return err
+	}
+	members.address = broker.Address
+	ctx, end := context.WithCancelCause(ctx)
+	defer members.members.Wait()
+	defer end(nil)
+	watched := make(chan []sample, 1)
+	go func() {
+		samples, err := watch(ctx, broker.Process.Pid, broker.Address, o.capBytes)
+		end(err)
+		watched <- samples
+	}()
+	if err := members.withClient(func(client *kgo.Client) error { return stock(ctx, client) }); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	members.gather(ctx, o.connections)
+	var times map[int][]time.Duration
+	err = members.withClient(func(client *kgo.Client) (err error) {
+		times, err = behave(ctx, client, o)
+		return err
+	})
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return err
+	}
+	end(nil)
+	return report(o, times, <-watched, members.returns.Load())
+}
+
+// withClient runs work with a new franz-go client.
+func (c *crowd) withClient(work func(*kgo.Client) error) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.address), kgo.DialTLSConfig(c.tls), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return work(client)
+}
+
+func stock(ctx context.Context, client *kgo.Client) error {
+	for topic, partitions := range map[string]int32{stockTopic: 1, wideTopic: widePartitions, goodTopic: 1} {
+		if _, err := kadm.NewClient(client).CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
+			return err
+		}
+	}
+	for range stockRecords {
+		if err := client.ProduceSync(ctx, &kgo.Record{Topic: stockTopic, Value: make([]byte, largeRecord)}).FirstErr(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// behave writes records one at a time and reads each back. It returns how long they took, by size.
+func behave(ctx context.Context, client *kgo.Client, o options) (map[int][]time.Duration, error) {
+	client.AddConsumeTopics(goodTopic)
+	times := map[int][]time.Duration{}
+	for began := time.Now(); time.Since(began) < o.duration; {
+		for _, size := range []int{smallRecord, largeRecord} {
+			sent := time.Now()
+			if err := echo(ctx, client, size, o.patience); err != nil {
+				return nil, fmt.Errorf("the good client's record of %d bytes failed after %v: %w", size, time.Since(sent).Round(time.Millisecond), err)
+			}
+			times[size] = append(times[size], time.Since(sent))
+		}
+	}
+	return times, nil
+}
+
+func echo(ctx context.Context, client *kgo.Client, size int, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	value := make([]byte, size)
+	_, _ = rand.Read(value)
+	// ProduceSync would outwait ctx for a record that has been sent.
+	acknowledged := make(chan error, 1)
+	client.Produce(ctx, &kgo.Record{Topic: goodTopic, Value: value}, func(_ *kgo.Record, err error) { acknowledged <- err })
+	select {
+	case err := <-acknowledged:
+		if err != nil {
+			return err
+		}
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for {
+		fetches := client.PollFetches(ctx)
+		if records := fetches.Records(); fetches.Err() != nil || len(records) == 1 && bytes.Equal(records[0].Value, value) {
+			return fetches.Err()
+		} else if len(records) > 0 {
+			return errors.New("something else was read back")
+		}
+	}
+}
+
+func report(o options, times map[int][]time.Duration, samples []sample, returns int64) error {
+	most := func(of func(sample) int64) int64 {
+		return of(slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(of(a), of(b)) }))
+	}
+	size := func(of func(sample) int64) string { return units.Bytes(float64(most(of))) }
+	connections := most(func(s sample) int64 { return int64(s.connections) })
+	fmt.Printf("connections: %d at most and %d at the end; members were cut off and came back %d times\n", connections, samples[len(samples)-1].connections, returns)
+	fmt.Printf("memory at most: %s resident, %s in sockets, %s together, under a cap of %s\n", size(func(s sample) int64 { return s.resident }),
+		size(func(s sample) int64 { return s.queued }), size(func(s sample) int64 { return s.resident + s.queued }), units.Bytes(float64(o.capBytes)))
+	for _, bytes := range []int{smallRecord, largeRecord} {
+		sorted := slices.Sorted(slices.Values(times[bytes]))
+		fmt.Printf("%d records of %d bytes written and read back: median %v, longest %v\n",
+			len(sorted), bytes, sorted[len(sorted)/2].Round(100*time.Microsecond), sorted[len(sorted)-1].Round(time.Millisecond))
+	}
+	// Some are always on their way back.
+	if connections < int64(o.connections)*9/10 {
+		return fmt.Errorf("the broker never had more than %d of the %d connections: raise ulimit -n", connections, o.connections)
+	}
+	return nil
+}
