@@ -6,6 +6,16 @@ default:
 build:
     go build -buildvcs=auto -o millrace ./cmd/millrace
 
+# Build archives with checksums in dist/, for Linux and macOS or for platforms such as linux/amd64
+[positional-arguments]
+dist *platforms:
+    .ci/dist "$@"
+
+# Check that the archive, and go install from a clone, each run the demo outside the checkout
+[positional-arguments]
+check-install *flags:
+    .ci/check-install "$@"
+
 # Run the tests
 test:
     go test ./...
@@ -86,4 +96,4 @@ acks *flags: build
 
 # Test the laboratory on real Kafka, and across network namespaces (those need root and iproute2)
 test-lab:
-    go test -count=1 -p 1 -tags interop ./experiments/target ./experiments/hosts
+    go test -count=1 -p 1 -tags interop ./experiments/target ./experiments/hosts ./experiments/operations
