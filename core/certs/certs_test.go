@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"fmt"
 	"log/slog"
 	"os"
@@ -212,12 +210,5 @@ func TestADialledPeerMustBeTrustedAndNameItsHost(t *testing.T) {
 	serverOnly := ca.Issue("broker", func(c *x509.Certificate) { c.ExtKeyUsage = c.ExtKeyUsage[:1] })
 	if _, err := OpenPeers("CONTROLLER", ssl("keystore.location", serverOnly.File, "truststore.location", ca.File), nil, nil, quiet); !strings.Contains(fmt.Sprint(err), "clientAuth") {
 		t.Errorf("a certificate for servers only gave %v", err)
-	}
-}
-
-func TestASubjectKeepsItsOrder(t *testing.T) {
-	name := pkix.RDNSequence{{{Type: asn1.ObjectIdentifier{2, 5, 4, 3}, Value: "alice"}}, {{Type: asn1.ObjectIdentifier{2, 5, 4, 10}, Value: "A, B"}}}
-	if got := Subject(&x509.Certificate{RawSubject: must(asn1.Marshal(name))}); got != `O=A\, B,CN=alice` {
-		t.Errorf("got %s", got)
 	}
 }

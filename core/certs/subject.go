@@ -2,20 +2,16 @@ package certs
 
 import (
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"regexp"
 	"strings"
+
+	"github.com/millrace/millrace/core/principal"
 )
 
-// Subject is a certificate's subject as RFC 2253 and Java write it, such as "CN=alice,O=Example".
+// Subject is a certificate's subject as ACLs know it, such as "CN=alice,O=Example", or empty if it cannot be read.
 func Subject(certificate *x509.Certificate) string {
-	// Subject.String would put the parts in an order of its own.
-	var name pkix.RDNSequence
-	if _, err := asn1.Unmarshal(certificate.RawSubject, &name); err != nil {
-		return certificate.Subject.String()
-	}
-	return name.String()
+	name, _ := principal.DistinguishedName(certificate.RawSubject)
+	return name
 }
 
 var looseSpace = regexp.MustCompile(`\s*(=)\s*|([^\\],)\s+`)

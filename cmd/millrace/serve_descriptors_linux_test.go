@@ -1,0 +1,92 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sys/unix"
+
+	"github.com/millrace/millrace/core/batch/batchtest"
+	"github.com/millrace/millrace/experiments/conformance/rawclient"
+)
+
+func TestABrokerWithoutDescriptorsRefusesNewWorkAndRecovers(t *testing.T) {
+	t.Parallel()
+	const limit, batches = 256, 12
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	// The budget is so small that a second large request must leave the event loop, and come back.
+	broker, stdout, stderr := startLogged(t, os.Args[0], "serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir(), "--set", "queued.max.request.bytes=65536")
+	address := awaitMatch(t, stdout, `^ready: (\S+)\n`)[1]
+	setLimit := func(descriptors uint64) {
+		check(unix.Prlimit(broker.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: descriptors, Max: limit}, nil))
+	}
+	connect := func() (*rawclient.Conn, error) {
+		conn, err := rawclient.Dial(address)
+		check(err)
+		t.Cleanup(func() { _ = conn.Close() })
+		_, err = rawclient.Call[*kmsg.MetadataResponse](conn, rawclient.Metadata())
+		return conn, err
+	}
+	setLimit(limit)
+	client, err := connect()
+	check(err)
+	create := func(topic string) error {
+		response, err := rawclient.Call[*kmsg.CreateTopicsResponse](client, rawclient.CreateTopic(topic, 1, nil))
+		check(err)
+		return kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	check(create("t"))
+	p, written := rawclient.Partition{Topic: "t"}, 0
+	produce := p.Produce(-1, batchtest.Values(strings.Repeat("x", 600_000)))
+	writeAndRead := func() {
+		t.Helper()
+		for range batches {
+			check(client.Send(produce))
+		}
+		for range batches {
+			response := produce.ResponseKind().(*kmsg.ProduceResponse)
+			check(client.Receive(response))
+			check(kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode))
+		}
+		log, err := client.ReadLog(p)
+		if written += batches; err != nil || len(log.Records) != written {
+			t.Fatalf("read %d of %d records: %v", len(log.Records), written, err)
+		}
+	}
+
+	var crowd []*rawclient.Conn
+	for conn, err := connect(); err == nil; conn, err = connect() {
+		if crowd = append(crowd, conn); len(crowd) > limit {
+			t.Fatal("no client was refused")
+		}
+	}
+	awaitMatch(t, stderr, `refusing a client.*file descriptors`)
+	writeAndRead()
+
+	// Now not even the descriptors that the broker keeps back can be had.
+	setLimit(3)
+	writeAndRead()
+
+	setLimit(limit)
+	for _, conn := range crowd {
+		check(conn.Close())
+	}
+	for deadline := time.Now().Add(rawclient.Patience); ; time.Sleep(10 * time.Millisecond) {
+		if client, err = connect(); err == nil {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatalf("new clients are still refused: %v", err)
+		}
+	}
+	check(create("after"))
+	writeAndRead()
+}
