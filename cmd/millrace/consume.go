@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/cmd/millrace/avroio"
 )
 
 type consumeFlags struct {
@@ -16,6 +17,9 @@ type consumeFlags struct {
 	from  logPosition
 	count wholeFlag
 	toEnd bool
+
+	avro        avroFlags
+	skipInvalid bool
 }
 
 func newConsumeCommand() *cobra.Command {
@@ -31,9 +35,11 @@ With --group it shares the partitions with the group's other members, resumes wh
 off, and commits only what it has written. --from then applies where the group has no offset;
 "millrace group reset" moves the others.
 
-` + positionHelp,
+With --registry each value is Avro, and is printed as JSON.
+` + avroio.ChoiceHelp + "\n\n" + positionHelp,
 		Example: `  millrace consume orders --to-end
   millrace consume orders --from -15m --partition 2 --json
+  millrace consume orders --registry localhost:8081 --value-schema latest
   millrace consume orders --group billing --count 100`,
 		Args: oneName("topic"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -44,10 +50,15 @@ off, and commits only what it has written. --from then applies where the group h
 			if err := administer(command.Context(), flags.bootstrap, flags.config, run.prepare); err != nil {
 				return err
 			}
+			if err := run.findSchemas(command.Context()); err != nil {
+				return err
+			}
 			return run.run(command.Context(), command.OutOrStdout())
 		},
 	}
 	flags.bind(command, "read only partition `N`")
+	flags.avro.bind(command, "read %s as `SCHEMA`, whichever they were written with")
+	command.Flags().BoolVar(&flags.skipInvalid, "skip-invalid", false, "warn of a record that cannot be read as Avro, and go on")
 	command.Flags().StringVarP(&flags.group, "group", "g", "", "read as a member of `GROUP`, and commit")
 	command.Flags().Var(&flags.from, "from", "start at `POSITION` (default earliest)")
 	command.Flags().BoolVarP(&flags.toEnd, "to-end", "e", false, "stop at what was the end of each partition when the command began")
@@ -73,7 +84,12 @@ func (f *consumeFlags) resolve(command *cobra.Command) error {
 			return err
 		}
 	}
+	if err := f.avro.resolve(command, &f.streamFlags); err != nil {
+		return err
+	}
 	switch {
+	case f.skipInvalid && f.avro.registry == nil:
+		return errors.New("--skip-invalid is for Avro, and needs --registry")
 	case f.group != "" && f.partition.given:
 		return errors.New("--partition cannot go with a group, which assigns the partitions")
 	case f.from.written != "" && f.given["auto.offset.reset"] && f.from.written != string(config.OffsetReset):

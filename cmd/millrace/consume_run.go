@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace/millrace/cmd/millrace/avroio"
 )
 
 const (
@@ -38,6 +40,8 @@ type consumption struct {
 	places readPlaces
 	output *recordOutput
 	left   int64 // records to print before --count is reached
+
+	keys, values *avroio.Decoder
 
 	resumeNotice    sync.Once
 	warnedOfSession time.Time
@@ -135,19 +139,29 @@ func (c *consumption) print(ctx context.Context, fetches kgo.Fetches) error {
 			next = placeStep{kgo.EpochOffset{Epoch: -1, Offset: end}, true}
 			c.client.PauseFetchPartitions(map[string][]int32{c.topic: {record.Partition}})
 		} else if !record.Attrs.IsControl() {
-			chunk = c.format.Append(chunk, record)
-			c.left--
+			var err error
+			if chunk, err = c.appendRecord(ctx, chunk, record); err != nil {
+				return cmp.Or(c.flush(ctx, chunk, gathered), err)
+			}
 		}
 		if gathered[record.Partition] = next; len(chunk) >= writeChunk || records.Done() || c.left == 0 {
-			if err := c.output.write(ctx, chunk); err != nil {
+			if err := c.flush(ctx, chunk, gathered); err != nil {
 				return err
 			}
-			c.places.advance(gathered)
 			chunk = chunk[:0]
 			clear(gathered)
 		}
 	}
 	return nil
+}
+
+// flush writes a chunk, and then advances the places over its records.
+func (c *consumption) flush(ctx context.Context, chunk []byte, gathered map[int32]placeStep) error {
+	err := c.output.write(ctx, chunk)
+	if err == nil {
+		c.places.advance(gathered)
+	}
+	return err
 }
 
 // fetchFailure returns the first error that the client will not get over, and

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/bench/clientprops"
+	"github.com/millrace/millrace/cmd/millrace/avroio"
 	"github.com/millrace/millrace/cmd/millrace/recordio"
 )
 
@@ -27,6 +28,7 @@ type produceFlags struct {
 	keyText     string
 	headerTexts []string
 	repartition bool
+	avro        avroFlags
 
 	// The rest is filled by resolve.
 	key     []byte // nil unless --key is given
@@ -42,9 +44,13 @@ func newProduceCommand() *cobra.Command {
 is what consume --json prints, or just {"key":"k","value":"v"}.
 
 It prints nothing, and exits 0 once every record is acknowledged. At a line that cannot be read or
-is refused it stops, names the line and exits 1. Ctrl-C sends the lines that have been read.`,
+is refused it stops, names the line and exits 1. Ctrl-C sends the lines that have been read.
+
+With --registry each value is JSON, and is sent as Avro.
+` + avroio.ChoiceHelp,
 		Example: `  echo hello | millrace produce greetings
   millrace produce orders --key-separator '\t' --header source=import -X compression.type=zstd < orders.tsv
+  millrace produce orders --registry localhost:8081 --value-schema order.avsc < orders.jsonl
   millrace consume orders --json --to-end | millrace produce copy --json`,
 		Args: oneName("topic"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -55,10 +61,14 @@ is refused it stops, names the line and exits 1. Ctrl-C sends the lines that hav
 			if err := administer(command.Context(), flags.bootstrap, flags.config, run.prepare); err != nil {
 				return err
 			}
+			if err := run.findSchemas(command.Context()); err != nil {
+				return err
+			}
 			return run.run(command.Context(), command.InOrStdin())
 		},
 	}
 	flags.bind(command, "send every record to partition `N`")
+	flags.avro.bind(command, "write %s with `SCHEMA`, registering it if need be (default latest)")
 	command.Flags().StringVarP(&flags.keyText, "key", "k", "", "give every record the `KEY`")
 	command.Flags().StringArrayVarP(&flags.headerTexts, "header", "H", nil, "add a header to every record, as `KEY=VALUE`; may be repeated")
 	command.Flags().BoolVar(&flags.repartition, "repartition", false, "let the partitioner choose even where a JSON line names a partition")
@@ -69,6 +79,9 @@ func (f *produceFlags) resolve(command *cobra.Command) error {
 	err := cmp.Or(refuseTogether(command, "key", "key-separator", "json"), refuseTogether(command, "partition", "repartition"),
 		f.streamFlags.resolve(command, clientprops.Produces))
 	if err != nil {
+		return err
+	}
+	if err := f.avro.resolve(command, &f.streamFlags); err != nil {
 		return err
 	}
 	if command.Flags().Changed("key") {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace/millrace/bench/clientprops"
 	"github.com/millrace/millrace/bench/units"
+	"github.com/millrace/millrace/cmd/millrace/avroio"
 	"github.com/millrace/millrace/cmd/millrace/recordio"
 )
 
@@ -29,6 +30,8 @@ type production struct {
 	// expiredBefore is the time before which retention keeps nothing, or zero
 	// if there is none or it has been warned of.
 	expiredBefore time.Time
+
+	keys, values *avroio.Encoder
 }
 
 // run sends the input until it ends, a line fails or ctx is cancelled, and then
@@ -83,6 +86,9 @@ func (p *production) send(ctx context.Context, reader *recordio.Reader, producer
 		}
 		if record.Headers = append(record.Headers, p.headers...); p.key != nil {
 			record.Key = p.key
+		}
+		if err := p.encode(record); err != nil {
+			return fmt.Errorf("line %d: %w", reader.Line(), err)
 		}
 		if p.partition.given || p.repartition {
 			record.Partition = int32(p.partition.or(recordio.AnyPartition))

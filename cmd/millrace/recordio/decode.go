@@ -22,14 +22,14 @@ const maxTimestamp = math.MaxInt64 / int64(time.Millisecond)
 
 // parseJSON is stricter than encoding/json, which would replace bad characters,
 // and drop fields that are repeated or misspelt.
-func parseJSON(line []byte) (*kgo.Record, error) {
+func (f Format) parseJSON(line []byte) (*kgo.Record, error) {
 	if !utf8.Valid(line) {
 		return nil, errors.New("it is not UTF-8; save the file as UTF-8, and give other bytes as value_base64")
 	}
 	if !json.Valid(line) {
 		return nil, fmt.Errorf("it is not one JSON object: %w", json.Unmarshal(line, new(json.RawMessage)))
 	}
-	record, content := &kgo.Record{Partition: AnyPartition}, pair{}
+	record, content := &kgo.Record{Partition: AnyPartition}, pair{payload{isJSON: f.JSONKey}, payload{isJSON: f.JSONValue}}
 	err := eachField(line, func(name string, raw json.RawMessage) (err error) {
 		switch name {
 		case "topic", "offset": // They tell where the record was, and not where it goes.
@@ -108,8 +108,9 @@ func cutValue(inside []byte) (value, rest []byte) {
 type pair struct{ key, value payload }
 
 type payload struct {
-	data  []byte
-	given bool
+	data   []byte
+	given  bool
+	isJSON bool
 }
 
 func (p *pair) set(name string, raw json.RawMessage) (err error) {
@@ -123,7 +124,12 @@ func (p *pair) set(name string, raw json.RawMessage) (err error) {
 	if field.given {
 		return fmt.Errorf("give %s or %s, not both", name, name+base64Suffix)
 	}
-	field.given = true
+	if field.given = true; field.isJSON && encoded {
+		return fmt.Errorf("give %s as JSON, since it is to be converted", name)
+	} else if field.isJSON && !isNull(raw) {
+		field.data = raw
+		return nil
+	}
 	if field.data, err = parseBytes(raw); err == nil && encoded && field.data != nil {
 		field.data, err = base64.StdEncoding.DecodeString(string(field.data))
 	}

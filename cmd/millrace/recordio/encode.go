@@ -17,12 +17,13 @@ const base64Suffix = "_base64"
 //
 //	{"topic":"t","partition":0,"offset":7,"timestamp":1700000000000,
 //	 "key":null,"value":"text","headers":[{"key":"k","value_base64":"/w=="}]}
-func appendJSON(dst []byte, record *kgo.Record) []byte {
+func (f Format) appendJSON(dst []byte, record *kgo.Record) []byte {
 	dst = appendBytes(append(dst, '{'), "topic", []byte(record.Topic))
 	dst = strconv.AppendInt(append(dst, `,"partition":`...), int64(record.Partition), 10)
 	dst = strconv.AppendInt(append(dst, `,"offset":`...), record.Offset, 10)
 	dst = strconv.AppendInt(append(dst, `,"timestamp":`...), record.Timestamp.UnixMilli(), 10)
-	dst = appendPair(append(dst, ','), record.Key, record.Value)
+	dst = appendField(append(dst, ','), "key", record.Key, f.JSONKey)
+	dst = appendField(append(dst, ','), "value", record.Value, f.JSONValue)
 	dst = append(dst, `,"headers":[`...)
 	for i, header := range record.Headers {
 		if i > 0 {

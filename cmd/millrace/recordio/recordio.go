@@ -32,18 +32,21 @@ type Format struct {
 	JSON bool
 	// KeySeparator, if not empty, follows the key on each plain line.
 	KeySeparator string
+	// JSONKey and JSONValue say that a record's key or value is itself JSON on one line.
+	// It then stands in a line as it is, and null stands for none.
+	JSONKey, JSONValue bool
 }
 
 // Append adds a record's line to dst. A plain line cannot tell null from empty,
 // nor a line break in a value from the end of the record.
 func (f Format) Append(dst []byte, record *kgo.Record) []byte {
 	if f.JSON {
-		return appendJSON(dst, record)
+		return f.appendJSON(dst, record)
 	}
 	if f.KeySeparator != "" {
-		dst = append(append(dst, record.Key...), f.KeySeparator...)
+		dst = append(appendPart(dst, record.Key, f.JSONKey), f.KeySeparator...)
 	}
-	return append(append(dst, record.Value...), '\n')
+	return append(appendPart(dst, record.Value, f.JSONValue), '\n')
 }
 
 // Reader reads records. It returns each as soon as its line has arrived.
@@ -58,7 +61,7 @@ type Reader struct {
 // NewReader returns a Reader of input. JSON may be UTF-8 or, with a byte-order
 // mark, UTF-16. Plain lines are bytes: a mark or a carriage return is data.
 func (f Format) NewReader(input io.Reader) *Reader {
-	if f.JSON {
+	if f.JSON || f.JSONValue {
 		input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
 	}
 	return &Reader{format: f, input: bufio.NewReaderSize(input, readSize), maxLine: maxLineBytes}
@@ -82,7 +85,12 @@ func (r *Reader) Next() (*kgo.Record, error) {
 		parse := r.format.parsePlain
 		if r.format.JSON {
 			// Files that were joined have a byte-order mark where each began.
-			if line, parse = bytes.Trim(line, " \t\r\uFEFF"), parseJSON; len(line) == 0 {
+			if line, parse = bytes.Trim(line, " \t\r\uFEFF"), r.format.parseJSON; len(line) == 0 {
+				continue
+			}
+		}
+		if !r.format.JSON && r.format.JSONValue {
+			if line = bytes.TrimPrefix(line, []byte("\uFEFF")); len(bytes.TrimSpace(line)) == 0 {
 				continue
 			}
 		}
@@ -122,9 +130,9 @@ func (f Format) parsePlain(line []byte) (*kgo.Record, error) {
 	if f.KeySeparator == "" {
 		return &kgo.Record{Value: line, Partition: AnyPartition}, nil
 	}
-	key, value, found := bytes.Cut(line, []byte(f.KeySeparator))
-	if !found {
-		return nil, fmt.Errorf("it lacks the key separator %q", f.KeySeparator)
+	key, value, err := f.cutKey(line)
+	if err != nil {
+		return nil, err
 	}
 	return &kgo.Record{Key: key, Value: value, Partition: AnyPartition}, nil
 }
