@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -46,7 +45,7 @@ func TestABrokerWithoutDescriptorsRefusesNewWorkAndRecovers(t *testing.T) {
 	}
 	check(create("t"))
 	p, written := rawclient.Partition{Topic: "t"}, 0
-	produce := p.Produce(-1, batchtest.Values(strings.Repeat("x", 600_000)))
+	produce := p.Produce(-1, batchtest.Encode(batchtest.New(0, make([]byte, 600_000))))
 	writeAndRead := func() {
 		t.Helper()
 		for range batches {
