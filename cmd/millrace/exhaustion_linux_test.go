@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -149,16 +150,17 @@ func (s *starved) reads(consumer *kgo.Client, next int64) {
 	}
 }
 
-// says waits until a page of the HTTP port has a text.
+func (s *starved) page(path string) string {
+	response, err := s.probes.Get("http://" + s.web + path)
+	s.must(err)
+	page, err := io.ReadAll(response.Body)
+	s.must(errors.Join(err, response.Body.Close()))
+	return string(page)
+}
+
 func (s *starved) says(path, text string) {
 	s.Helper()
-	s.until(path+" says "+text, func() bool {
-		response, err := s.probes.Get("http://" + s.web + path)
-		s.must(err)
-		page, err := io.ReadAll(response.Body)
-		s.must(errors.Join(err, response.Body.Close()))
-		return strings.Contains(string(page), text)
-	})
+	s.until(path+" says "+text, func() bool { return strings.Contains(s.page(path), text) })
 }
 
 // fill takes all that is free of a disk, as another program could.
@@ -195,26 +197,26 @@ func TestABrokerOutlastsADiskThatAnotherProgramFills(t *testing.T) {
 	s.says("/readyz", "ok")
 
 	// Now the reserve is taken too as soon as it is given up, and writes can only wait.
-	s.fill(filler)
-	created := make(chan error, 1)
+	var enough atomic.Bool
+	admin, committed := kadm.NewClient(s.client()), make(chan error, 1)
 	go func() {
-		_, err := kadm.NewClient(s.client()).CreateTopic(t.Context(), 200, 1, nil, "late")
-		created <- err
+		var err error
+		for err == nil && !enough.Load() {
+			err = admin.CommitAllOffsets(t.Context(), "g", kadm.Offsets{"t": {0: {Topic: "t", Metadata: strings.Repeat("m", 4000)}}})
+		}
+		committed <- err
 	}()
 	s.until("a write waits", func() bool {
 		s.fill(filler)
-		response, err := s.probes.Get("http://" + s.web + "/metrics")
-		s.must(err)
-		page, err := io.ReadAll(response.Body)
-		s.must(errors.Join(err, response.Body.Close()))
-		return !bytes.Contains(page, []byte("millrace_stalled_writes 0"))
+		return !strings.Contains(s.page("/metrics"), "millrace_stalled_writes 0")
 	})
+	enough.Store(true)
 	await = s.produce(2)
 	s.reads(s.consumerAt(0), 0)
 	s.says("/healthz", "ok")
 	s.must(os.Remove(filler))
 	await()
-	s.must(<-created)
+	s.must(<-committed)
 	s.says("/readyz?synced", "ok")
 	s.reads(s.consumerAt(0), 0)
 }
