@@ -62,6 +62,14 @@ var exercises = map[kmsg.Key]struct {
 	kmsg.IncrementalAlterConfigs: {0, 1, exerciseIncrementalAlterConfigs},
 	kmsg.DeleteRecords:           {0, 2, exerciseDeleteRecords},
 	kmsg.DescribeLogDirs:         {1, 4, exerciseDescribeLogDirs},
+
+	kmsg.SASLHandshake:                {0, 1, exerciseHandshake},
+	kmsg.SASLAuthenticate:             {0, 2, exerciseAuthenticate},
+	kmsg.DescribeACLs:                 {1, 3, exerciseACLs},
+	kmsg.CreateACLs:                   {1, 3, exerciseACLs},
+	kmsg.DeleteACLs:                   {1, 3, exerciseACLs},
+	kmsg.DescribeUserSCRAMCredentials: {0, 0, exerciseUsers},
+	kmsg.AlterUserSCRAMCredentials:    {0, 0, exerciseUsers},
 }
 
 func at[R kmsg.Request](version int16, request R) R {

@@ -23,6 +23,8 @@ type broker struct {
 	firstEpoch int32
 	// lags is set if it answers a change of metadata before applying it, as Kafka does.
 	lags bool
+	// user is who the cases log in as, if anyone.
+	user string
 }
 
 // client runs one case against one broker, and records what it is told.
@@ -76,12 +78,19 @@ func (c *client) within(scope string, run func()) {
 
 func (c *client) name(short string) string { return c.names.Prefix + short }
 
-func (c *client) dial() *rawclient.Conn {
+func (c *client) dial() *rawclient.Conn { return c.dialAs(c.user) }
+
+func (c *client) dialAs(user string) *rawclient.Conn {
 	conn, err := rawclient.Dial(c.address)
 	if err != nil {
 		failf("%w", err)
 	}
 	c.opened = append(c.opened, conn)
+	if user != "" {
+		if _, err := conn.Login(rawclient.Account("PLAIN", user, password), 2); err != nil {
+			failf("logging in: %w", err)
+		}
+	}
 	return conn
 }
 
@@ -92,7 +101,10 @@ func (c *client) hangUp() {
 }
 
 // controllerAPIs are those that change metadata.
-var controllerAPIs = []kmsg.Key{kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.AlterPartitionAssignments}
+var controllerAPIs = []kmsg.Key{
+	kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.AlterPartitionAssignments,
+	kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterUserSCRAMCredentials,
+}
 
 // do sends a request without recording it. It returns nil if the broker closes the connection.
 func (c *client) do(request kmsg.Request) kmsg.Response {

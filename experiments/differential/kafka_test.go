@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,14 +23,28 @@ import (
 var runningKafka = flag.String("kafka", "", "the IP:PORT of a scratch Kafka with the suite's settings, to use in place of a new one")
 
 func TestAgainstKafka(t *testing.T) {
-	address := *runningKafka
-	if address == "" {
-		address = startKafka(t)
+	if o := against(t, *runningKafka, commonSettings, Deliberates, lanes(), [][]scenario{brokerSettingCases()}); ranAll() {
+		for _, missing := range o.uncovered() {
+			t.Errorf("%s is advertised and has no case", missing)
+		}
 	}
-	kafka, millrace := warmUp(t, broker{address: address, lags: true}), startMillrace(t, commonSettings)
+}
+
+func TestAgainstKafkaWithSASLAndACLs(t *testing.T) {
+	against(t, "", securedSettings, SecuredDeliberates, securedLanes())
+}
+
+func ranAll() bool { return !strings.Contains(flag.Lookup("test.run").Value.String(), "/") }
+
+// against runs rounds of lanes on two new brokers, or on a Kafka that is at an address.
+func against(t *testing.T, address string, settings map[string]string, table []Deliberate, rounds ...[][]scenario) *outcome {
+	if address == "" {
+		address = startKafka(t, settings)
+	}
+	kafka, millrace := warmUp(t, broker{address: address, lags: true, user: userFor(settings)}), startMillrace(t, settings)
 	reported := map[Difference]bool{}
-	o := outcome{found: func(t *testing.T, differences []Difference) {
-		unexcused, _ := Excuse(Deliberates, differences)
+	o := &outcome{found: func(t *testing.T, differences []Difference) {
+		unexcused, _ := Excuse(slices.Concat(Deliberates, table), differences)
 		for _, d := range unexcused {
 			inAnyVersion := d
 			if inAnyVersion.Version = 0; !reported[inAnyVersion] {
@@ -38,20 +53,16 @@ func TestAgainstKafka(t *testing.T) {
 			}
 		}
 	}}
-	o.run(t, kafka, millrace, lanes()...)
-	o.run(t, kafka, millrace, brokerSettingCases())
+	for _, lanes := range rounds {
+		o.run(t, kafka, millrace, lanes...)
+	}
 	t.Logf("%d pairs of answers were compared", len(o.asked))
-
-	_, unused := Excuse(Deliberates, o.differences)
-	if strings.Contains(flag.Lookup("test.run").Value.String(), "/") {
-		return // Only some cases were run.
+	if _, unused := Excuse(table, o.differences); ranAll() {
+		for _, matcher := range unused {
+			t.Errorf("this deliberate difference no longer shows: %s", matcher)
+		}
 	}
-	for _, matcher := range unused {
-		t.Errorf("this deliberate difference no longer shows: %s", matcher)
-	}
-	for _, missing := range o.uncovered() {
-		t.Errorf("%s is advertised and has no case", missing)
-	}
+	return o
 }
 
 // kafkaSettings take out Kafka's pauses, and keep a starved broker from being fenced.
@@ -62,14 +73,14 @@ var kafkaSettings = []string{
 }
 
 // startKafka returns the address of an empty Kafka that runs until the test ends.
-func startKafka(t *testing.T) string {
+func startKafka(t *testing.T, settings map[string]string) string {
 	const script, startTime = "../kafka/kafka.sh", 2 * time.Minute
 	if output, err := exec.Command(script, "fetch").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	address, port := reservePair(t)
 	args := append([]string{"start", strconv.Itoa(port)}, kafkaSettings...)
-	for name, value := range commonSettings {
+	for name, value := range settings {
 		args = append(args, name+"="+value)
 	}
 	log, err := os.Create(filepath.Join(t.TempDir(), "kafka.log"))

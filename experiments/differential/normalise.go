@@ -46,9 +46,9 @@ var (
 	// madeMemberID is the form of the ids that ConsumerGroupHeartbeat v0 gives out.
 	madeMemberID = regexp.MustCompile(`^[\w-]{22}$`)
 	// setFields are the lists of plain values whose order means nothing.
-	setFields = []string{"Partitions", "SubscribedTopics", "UnknownStateFilters"}
+	setFields = []string{"Partitions", "SubscribedTopics", "UnknownStateFilters", "SupportedMechanisms"}
 	// keyFields name an item of a list. The first that it has, and that is set, counts.
-	keyFields = []string{"Partition", "Topic", "TopicID", "Group", "MemberID", "ResourceName", "Name", "Key", "ApiKey", "TransactionalID"}
+	keyFields = []string{"Partition", "Topic", "TopicID", "Group", "MemberID", "ResourceName", "Name", "Key", "ApiKey", "TransactionalID", "User"}
 )
 
 // Answer normalises a response.
@@ -200,7 +200,7 @@ func (n *Normaliser) list(api kmsg.Key, name string, v reflect.Value) Answer {
 }
 
 func (n *Normaliser) foreign(item reflect.Value) bool {
-	return slices.ContainsFunc([]string{"Topic", "Group", "TransactionalID"}, func(field string) bool {
+	return slices.ContainsFunc([]string{"Topic", "Group", "TransactionalID", "User"}, func(field string) bool {
 		name := reflect.Indirect(item.FieldByName(field))
 		return name.IsValid() && strings.HasPrefix(name.String(), NameMark) && !strings.HasPrefix(name.String(), n.Prefix) && name.String() != n.Shared
 	})

@@ -3,6 +3,7 @@ package differential
 import (
 	"flag"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/millrace/millrace/core/api"
@@ -16,7 +17,7 @@ func TestThePageIsUpToDate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	page, err := Page(string(stored), api.Advertised(), Deliberates)
+	page, err := Page(string(stored), api.Advertised(), slices.Concat(Deliberates, SecuredDeliberates))
 	if err == nil && *update {
 		err = os.WriteFile(path, []byte(page), 0o644)
 	}

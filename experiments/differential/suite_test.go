@@ -35,7 +35,7 @@ func lanes() [][]scenario {
 		slices.Concat(probing(transactionProbes), transactionCases()),
 		slices.Concat(transactionStateCases(firstProtocol), transactionStateCases(secondProtocol)),
 		slices.Concat(probing(consumerProbes), consumerStateCases(), reconcileCases(), migrationCases()),
-		compactionCases(),
+		slices.Concat(compactionCases(), unsecuredCases()),
 	}
 }
 
@@ -88,7 +88,15 @@ func startMillrace(t *testing.T, settings map[string]string) broker {
 			t.Error(err)
 		}
 	})
-	return warmUp(t, broker{address: started.Addr()})
+	return warmUp(t, broker{address: started.Addr(), user: userFor(settings)})
+}
+
+// userFor returns who runs the cases on a broker with some settings.
+func userFor(settings map[string]string) string {
+	if settings["super.users"] != "" {
+		return admin
+	}
+	return ""
 }
 
 var prefixes atomic.Int32
