@@ -83,8 +83,12 @@ func (m Mechanism) FromPassword(password string) (Credential, error) {
 	return m.derive(password, []byte(strings.ToLower(rand.Text())), MinIterations)
 }
 
+func (m Mechanism) salt(password string, salt []byte, iterations int) ([]byte, error) {
+	return pbkdf2.Key(m.hash, password, salt, iterations, m.hash().Size())
+}
+
 func (m Mechanism) derive(password string, salt []byte, iterations int) (Credential, error) {
-	salted, err := pbkdf2.Key(m.hash, password, salt, iterations, m.hash().Size())
+	salted, err := m.salt(password, salt, iterations)
 	if err != nil {
 		return Credential{}, err
 	}
