@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/core/access"
 	"github.com/millrace/millrace/core/metadata"
 	"github.com/millrace/millrace/core/sasl"
+	"github.com/millrace/millrace/core/settings"
 )
 
 // startAccess makes the guard, and the first user of a cluster that has none. It
 // follows the broker's registration, so the guard begins with the latest ACLs.
 func (b *Broker) startAccess(ctx context.Context) error {
 	b.guard = access.New(b.settings, b.cluster.Image, b.logger)
-	if policy := b.settings.Policy; policy.Enforced && !policy.OpenWithoutACL && len(policy.SuperUsers) == 0 && b.cluster.Image().ACLs.Len() == 0 {
-		b.logger.Warn("there are no ACLs and no super.users, so no client can do anything")
-	}
+	b.warnOfAccess()
 	name := b.settings.InitialUser
 	if (name == "") != (b.settings.InitialPassword == "") {
 		return errors.New("settings sasl.initial.user and sasl.initial.password need each other")
@@ -36,4 +36,19 @@ func (b *Broker) startAccess(ctx context.Context) error {
 	b.logger.Info("creating the cluster's first user", "user", name)
 	_, err := b.cluster.Propose(ctx, metadata.Command{Users: change})
 	return err
+}
+
+// warnOfAccess names the settings that shut everyone out, or that let everyone past the ACLs.
+func (b *Broker) warnOfAccess() {
+	policy, image := b.settings.Policy, b.cluster.Image()
+	if !policy.Enforced && image.ACLs.Len() > 0 {
+		b.logger.Warn("the cluster has ACLs, and this broker ignores them, since authorizer.class.name is not set")
+	}
+	if policy.Enforced && !policy.OpenWithoutACL && len(policy.SuperUsers) == 0 && image.ACLs.Len() == 0 {
+		b.logger.Warn("there are no ACLs and no super.users, so no client can do anything")
+	}
+	closed := func(l settings.Listener) bool { return l.Protocol.SASL() && len(b.settings.LoginOn(l.Name).Passwords) == 0 }
+	if image.Users.Len() == 0 && b.settings.InitialUser == "" && slices.ContainsFunc(b.settings.Listeners, closed) {
+		b.logger.Warn("a listener needs SASL, and the cluster has no users: set sasl.initial.user and sasl.initial.password")
+	}
 }

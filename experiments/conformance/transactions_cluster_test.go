@@ -23,6 +23,12 @@ import (
 
 // startThree returns a cluster on simulated disks. A broker's id is its place.
 func startThree(t *testing.T) []*broker {
+	return startThreeWith(t, configFor("/data", settings{
+		"offsets.topic.num.partitions": "1", "group.initial.rebalance.delay.ms": "0", "auto.leader.rebalance.enable": "false",
+	}))
+}
+
+func startThreeWith(t *testing.T, config millrace.Config) []*broker {
 	millraceOnly(t)
 	var ports target.Ports
 	t.Cleanup(ports.Release)
@@ -33,9 +39,7 @@ func startThree(t *testing.T) []*broker {
 	check(t, errors.Join(errs...))
 	var starting sync.WaitGroup
 	for id := range brokers {
-		b := &broker{t: t, files: simdisk.New(), config: configFor("/data", settings{
-			"offsets.topic.num.partitions": "1", "group.initial.rebalance.delay.ms": "0", "auto.leader.rebalance.enable": "false",
-		})}
+		b := &broker{t: t, files: simdisk.New(), config: config}
 		b.config.NodeID, b.config.PeerListen, b.config.Voters, brokers[id] = id, voters[id], voters, b
 		starting.Go(func() {
 			if b.Broker, errs[id] = millrace.Start(disk.WithFS(patiently(t), b.files), b.config); errs[id] == nil {
