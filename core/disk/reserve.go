@@ -154,7 +154,9 @@ func (r *Reserve) outlast(path string, err error) bool {
 	if life == nil {
 		return false
 	}
-	r.complaints.Do(func() { r.config.Logger.Error("writes are waiting for space or descriptors", "file", path, "error", err) })
+	r.complaints.Do(func() {
+		r.config.Logger.Error("writes are waiting for space or descriptors", "file", path, "error", err)
+	})
 	r.waiting.Add(1)
 	defer r.waiting.Add(-1)
 	select {
