@@ -47,7 +47,9 @@ func (b *Broker) warnOfAccess() {
 	if policy.Enforced && !policy.OpenWithoutACL && len(policy.SuperUsers) == 0 && image.ACLs.Len() == 0 {
 		b.logger.Warn("there are no ACLs and no super.users, so no client can do anything")
 	}
-	closed := func(l settings.Listener) bool { return l.Protocol.SASL() && len(b.settings.LoginOn(l.Name).Passwords) == 0 }
+	closed := func(l settings.Listener) bool {
+		return l.Protocol.SASL() && len(b.settings.LoginOn(l.Name).Passwords) == 0
+	}
 	if image.Users.Len() == 0 && b.settings.InitialUser == "" && slices.ContainsFunc(b.settings.Listeners, closed) {
 		b.logger.Warn("a listener needs SASL, and the cluster has no users: set sasl.initial.user and sasl.initial.password")
 	}

@@ -178,7 +178,9 @@ func (c call) screenOffsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg
 		return
 	}
 	var refused []kmsg.OffsetFetchResponseTopic
-	sift(&request.Topics, func(t kmsg.OffsetFetchRequestTopic) error { return cmp.Or(denied, c.need(acl.Describe, acl.Topic, t.Topic)) }, func(t kmsg.OffsetFetchRequestTopic, err error) {
+	sift(&request.Topics, func(t kmsg.OffsetFetchRequestTopic) error {
+		return cmp.Or(denied, c.need(acl.Describe, acl.Topic, t.Topic))
+	}, func(t kmsg.OffsetFetchRequestTopic, err error) {
 		refused = append(refused, kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(index int32) kmsg.OffsetFetchResponseTopicPartition {
 			return kmsg.OffsetFetchResponseTopicPartition(refusedOffset(index, err))
 		})})

@@ -97,7 +97,9 @@ func refuseWriteTxnMarkers(request *kmsg.WriteTxnMarkersRequest, response *kmsg.
 		response.Markers = append(response.Markers, kmsg.WriteTxnMarkersResponseMarker{
 			ProducerID: marker.ProducerID, Topics: each(marker.Topics, func(t kmsg.WriteTxnMarkersRequestMarkerTopic) kmsg.WriteTxnMarkersResponseMarkerTopic {
 				return kmsg.WriteTxnMarkersResponseMarkerTopic{
-					Topic: t.Topic, Partitions: each(t.Partitions, func(index int32) markedPartition { return markedPartition{Partition: index, ErrorCode: refusal.Code(err)} }),
+					Topic: t.Topic, Partitions: each(t.Partitions, func(index int32) markedPartition {
+						return markedPartition{Partition: index, ErrorCode: refusal.Code(err)}
+					}),
 				}
 			}),
 		})

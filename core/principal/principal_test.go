@@ -12,11 +12,11 @@ func TestASubjectIsWrittenAsJavaWritesIt(t *testing.T) {
 	}
 	common := func(value string) pkix.RelativeDistinguishedNameSET { return one(value, 2, 5, 4, 3) }
 	for want, subject := range map[string]pkix.RDNSequence{
-		"":                              {},
-		"O=Mill,CN=alice":               {common("alice"), one("Mill", 2, 5, 4, 10)},
-		"CN=é,DC=example":               {one("example", 0, 9, 2342, 19200300, 100, 1, 25), common("é")},
-		`CN=\ a\,O\=b \#\00\ `:          {common(" a,O=b #\x00 ")},
-		"CN=a+OU=b":                     {append(common("a"), one("b", 2, 5, 4, 11)...)},
+		"":                             {},
+		"O=Mill,CN=alice":              {common("alice"), one("Mill", 2, 5, 4, 10)},
+		"CN=é,DC=example":              {one("example", 0, 9, 2342, 19200300, 100, 1, 25), common("é")},
+		`CN=\ a\,O\=b \#\00\ `:         {common(" a,O=b #\x00 ")},
+		"CN=a+OU=b":                    {append(common("a"), one("b", 2, 5, 4, 11)...)},
 		"1.2.840.113549.1.9.1=#130161": {one("a", 1, 2, 840, 113549, 1, 9, 1)},
 	} {
 		encoded, _ := asn1.Marshal(subject)

@@ -44,7 +44,9 @@ func TestUsersAndACLsReachEveryBrokerAndOutliveOne(t *testing.T) {
 // logins counts a franz-go client's connections and logins, to tell when one connection has had two.
 type logins struct{ connections, logins atomic.Int32 }
 
-func (l *logins) OnBrokerConnect(kgo.BrokerMetadata, time.Duration, net.Conn, error) { l.connections.Add(1) }
+func (l *logins) OnBrokerConnect(kgo.BrokerMetadata, time.Duration, net.Conn, error) {
+	l.connections.Add(1)
+}
 
 func TestFranzGoWorksWithTheLeastRightsAndRenewsItsLogins(t *testing.T) {
 	b, root := startSecured(t, settings{"sasl.initial.user": carol, "sasl.initial.password": carolsPassword, "connections.max.reauth.ms": "1500"})

@@ -188,7 +188,9 @@ func widerRights(c *client) {
 
 // logins has each transcript on a connection of its own, and ends it with a request that needs a login.
 func logins(c *client) {
-	handshake := func(mechanism string) kmsg.Request { return &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism} }
+	handshake := func(mechanism string) kmsg.Request {
+		return &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}
+	}
 	say := func(message string) kmsg.Request {
 		return &kmsg.SASLAuthenticateRequest{Version: c.version, SASLAuthBytes: []byte(message)}
 	}

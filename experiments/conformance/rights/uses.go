@@ -34,7 +34,9 @@ func (r Right) Refusal() *kerr.Error {
 }
 
 // For returns the ACL that gives a user the right.
-func (r Right) For(user string) rawclient.ACL { return rawclient.Allow(user, r.Operation, r.Kind, r.Name) }
+func (r Right) For(user string) rawclient.ACL {
+	return rawclient.Allow(user, r.Operation, r.Kind, r.Name)
+}
 
 // Use is a request that works in a scene, for a client that has all of some rights.
 type Use struct {
@@ -55,14 +57,18 @@ type Use struct {
 // Open is the APIs that need no login.
 var Open = []kmsg.Key{kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate}
 
-func onCluster(operation kmsg.ACLOperation) []Right { return []Right{{operation, cluster, "kafka-cluster"}} }
+func onCluster(operation kmsg.ACLOperation) []Right {
+	return []Right{{operation, cluster, "kafka-cluster"}}
+}
 
 // Uses has the same number of uses, in the same order, for every scene.
 func (s Scene) Uses() []Use {
 	return slices.Concat(s.recordUses(), s.topicUses(), s.groupUses(), s.transactionUses(), s.clusterUses())
 }
 
-func (s Scene) onTopic(operation kmsg.ACLOperation) []Right { return []Right{{operation, topic, s.Topic}} }
+func (s Scene) onTopic(operation kmsg.ACLOperation) []Right {
+	return []Right{{operation, topic, s.Topic}}
+}
 
 func (s Scene) recordUses() []Use {
 	p := s.partition()
@@ -149,7 +155,9 @@ func (s Scene) groupUses() []Use {
 
 func (s Scene) transactionUses() []Use {
 	own, seen := Right{write, transaction, s.Transaction}, []Right{{describe, transaction, s.Transaction}}
-	lists := func(response kmsg.Response) bool { return len(response.(*kmsg.ListTransactionsResponse).TransactionStates) > 0 }
+	lists := func(response kmsg.Response) bool {
+		return len(response.(*kmsg.ListTransactionsResponse).TransactionStates) > 0
+	}
 	namesTopic := func(response kmsg.Response) bool {
 		return len(response.(*kmsg.DescribeTransactionsResponse).TransactionStates[0].Topics) > 0
 	}
