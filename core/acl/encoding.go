@@ -32,6 +32,9 @@ func (b *Binding) UnmarshalJSON(encoded []byte) error {
 
 // MarshalJSON implements json.Marshaler. Equal sets give equal bytes.
 func (s *Set) MarshalJSON() ([]byte, error) {
+	if s.Len() == 0 {
+		return []byte("[]"), nil // null would come back as no set at all.
+	}
 	return json.Marshal(s.Find(Filter{
 		Kind: kmsg.ACLResourceTypeAny, Pattern: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, Permission: kmsg.ACLPermissionTypeAny,
 	}))
