@@ -38,6 +38,8 @@ type Survey struct {
 	Topic    *settings.Topic
 	// KeepTombstones puts off their removal.
 	KeepTombstones bool
+	// Restarts is the log's count. What a pass finds holds for no later log.
+	Restarts int
 }
 
 // Step is one atomic change to a replica.
@@ -50,6 +52,8 @@ type Step struct {
 	// The aborted transactions whose markers are below ForgetAborts have no records
 	// left, and consumers must hear no more of them, since the markers may go.
 	ForgetAborts batch.Offset
+	// Restarts is the survey's.
+	Restarts int
 }
 
 // Replica is the owner of a log.
@@ -96,7 +100,7 @@ func (c *Cleaner) Clean(ctx context.Context, replica Replica, survey Survey) (Ou
 		return Outcome{}, nil
 	}
 	p := &pass{
-		Cleaner: c, plan: plan, ctx: ctx, replica: replica, topic: survey.Topic, progress: survey.Progress,
+		Cleaner: c, plan: plan, ctx: ctx, replica: replica, topic: survey.Topic, restarts: survey.Restarts, progress: survey.Progress,
 		keys: keyTable{budget: c.keyBytes, hash: c.hash}, aborts: aborts{replica: replica}, unmarked: map[batch.ProducerID]bool{},
 	}
 	err := p.run()

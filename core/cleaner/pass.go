@@ -15,6 +15,7 @@ type pass struct {
 	ctx      context.Context
 	replica  Replica
 	topic    *settings.Topic
+	restarts int
 	progress Progress
 	outcome  Outcome
 
@@ -50,7 +51,7 @@ func (p *pass) run() error {
 }
 
 func (p *pass) commit(draft *segmentlog.Draft) error {
-	step := Step{Draft: draft, Progress: p.progress, Purges: p.purges, ForgetAborts: p.ripe}
+	step := Step{Draft: draft, Progress: p.progress, Purges: p.purges, ForgetAborts: p.ripe, Restarts: p.restarts}
 	p.purges = false
 	return p.replica.Commit(p.ctx, step)
 }

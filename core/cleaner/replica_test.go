@@ -38,8 +38,8 @@ type replica struct {
 	cleaner *cleaner.Cleaner
 	now     batch.Timestamp
 	version uint64
-	// afterStep, if set, follows each step of the cleaner.
-	afterStep func()
+	// These, if set, come before and after each step of the cleaner.
+	beforeStep, afterStep func()
 }
 
 func must(t *testing.T, err error) {
@@ -137,6 +137,9 @@ func (r *replica) Room() int64 {
 }
 
 func (r *replica) Commit(_ context.Context, step cleaner.Step) error {
+	if r.beforeStep != nil {
+		r.beforeStep()
+	}
 	next, replaced, err := r.Clean(step)
 	if err != nil {
 		return err
@@ -148,6 +151,13 @@ func (r *replica) Commit(_ context.Context, step cleaner.Step) error {
 		r.afterStep()
 	}
 	return err
+}
+
+func (r *replica) survey() cleaner.Survey {
+	r.t.Helper()
+	survey, err := r.Survey(time.UnixMilli(int64(r.now)), math.MaxInt64)
+	must(r.t, err)
+	return survey
 }
 
 func (r *replica) pass(ctx context.Context) (ran bool, err error) {

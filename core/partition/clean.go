@@ -21,7 +21,7 @@ func (p *Partition) CleanerTotals() *CleanerTotals { return &p.shared.Cleaner }
 func (p *Partition) Survey(at time.Time, before segmentlog.Count) (cleaner.Survey, error) {
 	topic := p.Settings()
 	p.writing.Lock()
-	checkpoint := p.checkpoint
+	checkpoint, restarts := p.checkpoint, p.log.Restarts()
 	err := p.log.RollOpenedBefore(batch.Timestamp(at.UnixMilli() - topic.MaxCompactionLagMillis))
 	p.writing.Unlock()
 
@@ -35,7 +35,7 @@ func (p *Partition) Survey(at time.Time, before segmentlog.Count) (cleaner.Surve
 	for len(segments) > 0 && (segments.End().Offset > stable || segments.End().Batches > before) {
 		segments = segments[:len(segments)-1]
 	}
-	return cleaner.Survey{Segments: segments, Progress: checkpoint.Cleaning, Topic: topic}, err
+	return cleaner.Survey{Segments: segments, Progress: checkpoint.Cleaning, Topic: topic, Restarts: restarts}, err
 }
 
 // FreeBytes is how much more the partition's disk takes.
@@ -43,10 +43,14 @@ func (p *Partition) FreeBytes() (int64, error) { return p.shared.Files.FreeBytes
 
 // Clean takes a step of the cleaner into the log. The caller must make the
 // checkpoint that it returns durable, and then delete what was replaced. After an
-// error, which is segmentlog.ErrStale if retention came first, nothing has changed.
+// error nothing has changed. That is segmentlog.ErrStale if retention or Install came
+// first, or if the topic is no longer compacted.
 func (p *Partition) Clean(step cleaner.Step) (next Checkpoint, replaced segmentlog.Replaced, err error) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
+	if step.Restarts != p.log.Restarts() || !p.Settings().Compact {
+		return next, replaced, segmentlog.ErrStale
+	}
 	next = p.checkpoint
 	if step.Draft != nil {
 		var spans bool

@@ -118,6 +118,13 @@ func (l *Log) Restart(next Manifest, drafts []*Draft, commit func() error) error
 	})
 }
 
+// Restarts counts the calls of Restart that have replaced the log since Open.
+func (l *Log) Restarts() int {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.restarts
+}
+
 // gather finds the segments of a manifest in the log or among drafts.
 func (l *Log) gather(wanted Manifest, drafts []*Draft) (found []*segment, err error) {
 	for _, s := range wanted {
