@@ -38,3 +38,29 @@ func TestAPassEndsWhenTheTopicIsNoLongerCompacted(t *testing.T) {
 	r.wantOffsets("after the change", 0, 1)
 	r.checkFiles()
 }
+
+func TestAPassGoesOnAfterRetentionHasTakenItsFirstSegments(t *testing.T) {
+	for _, when := range []string{"before the keys are read", "before the swap"} {
+		r := newReplica(t, 1, "cleanup.policy", "compact,delete")
+		for _, key := range []string{"a", "b"} {
+			r.put("v", key)
+			r.seal()
+		}
+		r.put("v", "a", "a")
+		r.seal()
+		survey := r.survey()
+		r.beforeStep = func() {
+			r.beforeStep = nil
+			r.HideBefore(2)
+			r.checkpoint()
+		}
+		if when == "before the keys are read" {
+			r.beforeStep()
+		}
+		outcome, err := r.cleaner.Clean(t.Context(), r, survey)
+		if read := r.check(); !outcome.Ran || len(read) != 1 || read[0].Offset != 3 {
+			t.Errorf("with retention %s, the log has %v, and the pass says: %v", when, read, err)
+		}
+		r.checkFiles()
+	}
+}

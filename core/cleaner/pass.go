@@ -3,6 +3,7 @@ package cleaner
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/segmentlog"
@@ -34,7 +35,12 @@ type pass struct {
 func (p *pass) run() error {
 	reached, err := p.readKeys()
 	for rest := p.segments; err == nil && len(rest) > 0 && rest.Start().Offset < reached; {
-		rest, err = p.rewrite(rest, reached)
+		first, others := rest[0], rest[1:]
+		if rest, err = p.rewrite(rest, reached); p.expired(first, err) {
+			// The log now starts after it, so the others are sifted afresh.
+			clear(p.unmarked)
+			rest, err = others, nil
+		}
 	}
 	if err != nil {
 		return err
@@ -48,6 +54,12 @@ func (p *pass) run() error {
 	p.progress = p.progress.swept(p.ripe)
 	p.progress.Dirty = reached
 	return p.commit(nil)
+}
+
+// expired tells whether an error comes of retention having taken a segment. The pass
+// then goes on, or none would end that takes longer than retention leaves it.
+func (p *pass) expired(s segmentlog.Summary, err error) bool {
+	return errors.Is(err, segmentlog.ErrStale) && s.End.Offset <= p.replica.Log().Start().Offset
 }
 
 func (p *pass) commit(draft *segmentlog.Draft) error {
@@ -76,7 +88,7 @@ func (p *pass) readKeys() (reached batch.Offset, err error) {
 			})
 			return reached == p.goal, err
 		})
-		if err != nil {
+		if err != nil && !p.expired(s, err) {
 			return 0, err
 		}
 	}
