@@ -22,8 +22,8 @@ import (
 // The exception is a tombstone's removal. That waits for the copy, or else voids it.
 const (
 	pieceBytes = 4 << 20
-	// copyPatience without progress ends a copy's claims: on the leader's
-	// tombstones, and on the follower's disk.
+	// copyPatience without progress ends a copy's claim on the leader's tombstones,
+	// and without a message its claim on the follower's disk.
 	copyPatience = 30 * time.Second
 )
 
@@ -97,23 +97,23 @@ func (f *follower) nextOfCopy() (peer.Message, bool) {
 	case !c.answered:
 	case c.next == g.compacted.end.Offset:
 		return f.nextOffer(&copied{Number: c.number, End: g.compacted.end, Entries: g.ledger.UpTo(g.floor()), Purged: g.compacted.purged}), true
-	case c.next < g.compacted.end.Offset:
-		return f.nextPiece()
-	default:
+	case c.next > g.compacted.end.Offset:
 		// The cleaner has swapped a segment, and is about to raise the floor.
 		c.answered = false
 		return peer.Message{}, false
+	case c.reopened || g.host.catchUp.Tokens() > 0:
+		return f.nextPiece()
+	case time.Since(f.offered) <= stallTime:
+		g.restless.Store(true)
+		return peer.Message{}, false
 	}
-	// An opening that is sent again only asks where the copy has got to.
+	// An opening that is sent again only asks where the copy has got to. It also
+	// keeps the follower from giving up on a copy that waits for the throttle.
 	return f.copyMessage(copyData{Opening: &opening{Start: g.ledger.Base().Mark, Floor: g.floor(), Purged: g.compacted.purged}}), true
 }
 
 func (f *follower) nextPiece() (peer.Message, bool) {
 	g, c := f.group, &f.copy
-	if !c.reopened && g.host.catchUp.Tokens() <= 0 {
-		g.restless.Store(true)
-		return peer.Message{}, false
-	}
 	before := *c
 	g.mu.Unlock()
 	read, err := g.partition.Log().ReadPiece(before.next, pieceBytes)

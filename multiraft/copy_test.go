@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/cleaner/cleanertest"
@@ -231,6 +232,39 @@ func TestTheLeaderCleansDuringACopy(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A piece's turn can be further off than copyPatience, if the rate is low or many copies share it.
+func TestACopyThatWaitsForTheThrottleIsKept(t *testing.T) {
+	r := newPartitionRig(t, 3, 3)
+	r.fallBehind(r.settled(40))
+	host, leader, behind := r.hosts[1], r.groups[1], r.groups[3]
+	host.SetCatchUpRate(1)
+	for range 2 {
+		host.catchUp.ReserveN(time.Now(), catchUpBurst)
+	}
+	watched := newTap(1000)
+	r.heal(3, watched.filter)
+	var since time.Time
+	r.await("the copy to wait for its first piece", func() bool {
+		leader.mu.Lock()
+		defer leader.mu.Unlock()
+		f := leader.leading.follower(on(3))
+		if f.copy.answered {
+			since, f.offered = time.Now(), f.offered.Add(-stallTime)
+		}
+		return f.copy.answered
+	})
+	r.await("the follower to hear of its copy again", func() bool {
+		behind.mu.Lock()
+		defer behind.mu.Unlock()
+		return behind.following.copy != nil && behind.following.copy.touched.After(since)
+	})
+	if pieces := watched.pieces.Load(); pieces > 0 {
+		t.Errorf("%d pieces passed the throttle", pieces)
+	}
+	host.SetCatchUpRate(1 << 40)
+	r.checkAsLeader(3)
 }
 
 func TestPowerCanFailAtEveryOperationOfACopy(t *testing.T) {
