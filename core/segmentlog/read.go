@@ -87,7 +87,8 @@ func (v *view) run(from, to boundary) Run {
 }
 
 // Locate returns where the batches between two counts lie, as far as one segment
-// holds them. It does not check them, so the run is not for sending.
+// holds them. It does not check them, so the run is not for sending. Of a compacted
+// segment it finds at most the last batch, which leads on to the next segment.
 func (l *Log) Locate(count, before Count) (Run, error) {
 	v, err := l.view(func(m Mark) bool { return m.Batches <= count })
 	if err != nil {
@@ -102,7 +103,7 @@ func (l *Log) Locate(count, before Count) (Run, error) {
 	if err != nil || to.position <= from.position {
 		return Run{}, err
 	}
-	return Run{Range: disk.Range{File: v.file.Hold(), Position: from.position, Length: to.position - from.position}, From: from.Mark, To: to.Mark}, nil
+	return v.run(from, to), nil
 }
 
 // Scan shows visit each batch after the first count, up to the count before,

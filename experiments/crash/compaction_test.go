@@ -53,6 +53,9 @@ func TestCrashDuringCompaction(t *testing.T) {
 	eachSeed(t, 2, func(t *testing.T, seed uint64) {
 		m, p := newMachine(t, seed), rawclient.Partition{Topic: topic}
 		m.settings = map[string]string{"log.cleaner.backoff.ms": "10", "log.retention.check.interval.ms": "10"}
+		if seed%2 == 1 {
+			m.settings["log.journal.min.flushes"] = "1"
+		}
 		m.start()
 		m.createTopic(topic, 1, map[string]string{
 			"cleanup.policy": "compact", "segment.bytes": "1024", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0", "max.compaction.lag.ms": "20",
