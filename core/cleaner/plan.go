@@ -55,7 +55,8 @@ func (p Progress) swept(ripe batch.Offset) Progress {
 func (p Progress) with(c Cohort) Progress {
 	waiting := append(slices.Clone(p.Waiting), c)
 	if len(waiting) > maxCohorts {
-		delay := func(i int) batch.Timestamp { return waiting[i+1].Since - waiting[i].Since }
+		// A cohort has all that came since the one before, so the longest wait counts from there.
+		delay := func(i int) batch.Timestamp { return waiting[i+1].Since - waiting[i-1].Since }
 		// The oldest stays, or a stream of cohorts could put it off for ever.
 		least := 1
 		for i := least; i < maxCohorts; i++ {
