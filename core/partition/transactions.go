@@ -111,15 +111,6 @@ func (p *Partition) Producers() (producer.Table, error) {
 	return maps.Clone(p.producers), nil
 }
 
-// StableOffset is an offset below which every transaction has a marker that no
-// truncation can take. It is known on any replica, and lags by a checkpoint.
-func (p *Partition) StableOffset() batch.Offset {
-	p.writing.Lock()
-	checkpoint := p.checkpoint
-	p.writing.Unlock()
-	return firstOr(checkpoint.Producers.OpenFrom(), checkpoint.Segments.End().Offset)
-}
-
 // Aborted returns, on any replica, the aborted transactions that have records or
 // their marker from an offset to before another.
 func (p *Partition) Aborted(from, to batch.Offset) ([]aborted.Transaction, error) {
@@ -150,14 +141,8 @@ func (p *Partition) abortedIn(list *aborted.List, from, to batch.Offset) ([]abor
 	}
 }
 
-// ForgetAborts leaves out, from now and from the next checkpoint on, the aborted
-// transactions whose markers are below an offset. None of their records may be left.
-func (p *Partition) ForgetAborts(before batch.Offset) {
-	p.writing.Lock()
-	defer p.writing.Unlock()
-	p.forgetAborts(before)
-}
-
+// forgetAborts needs writing. It leaves out, from now and from the next checkpoint on, the
+// aborted transactions whose markers are below an offset. None of their records may be left.
 func (p *Partition) forgetAborts(before batch.Offset) {
 	if list := *p.aborts; before > list.Floor {
 		list.Floor = before
@@ -224,17 +209,18 @@ func (v View) ReadCommitted(offset batch.Offset, maxBytes int64, atLeastOne bool
 		return run, nil, err
 	}
 	found, err := v.partition.abortedIn(v.aborts, offset, run.To.Offset)
-	if err != nil {
-		run.Release()
-		return segmentlog.Run{}, nil, v.classify(err)
-	}
-	if len(found) > 0 {
+	if outdated := errors.Is(err, segmentlog.ErrOutOfRange); outdated || len(found) > 0 {
 		// Compaction may have taken a marker since the list was current. A consumer
 		// that was told of its abort would wait for it, and drop committed records.
-		if v.aborts = v.partition.abortedList(); found[0].Marker < v.aborts.Floor {
+		// The list's file may have gone too, and only the log can say whether the offset has.
+		if v.aborts = v.partition.abortedList(); outdated || found[0].Marker < v.aborts.Floor {
 			run.Release()
 			return v.ReadCommitted(offset, maxBytes, atLeastOne)
 		}
+	}
+	if err != nil {
+		run.Release()
+		return segmentlog.Run{}, nil, v.classify(err)
 	}
 	return run, found, nil
 }

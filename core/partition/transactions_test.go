@@ -246,3 +246,40 @@ func TestNeitherALateBatchNorALateMarkerTouchesAnotherTransaction(t *testing.T) 
 		t.Errorf("the log ends at %d, and should hold one marker and one batch", d.Log().End().Offset)
 	}
 }
+
+func TestAMarkerOfAnOlderEpochLeavesAloneAProducerWhoseMarkersAreForgotten(t *testing.T) {
+	d := drive(t, EmptyCheckpoint(segmentlog.Mark{Offset: 5, Batches: 5}, producer.Table{1: {Epoch: 3, Transaction: producer.Transaction{Open: true, First: 4}}}), nil)
+	d.observe(Status{Epoch: 1, Leading: true, Replicated: 5, Durable: 5})
+	late := d.send(batch.Marker{Producer: 1, Turn: batch.Turn{Epoch: 2, Number: 1}, Commit: true}.Batch(0), 0)
+	d.writeQueue()
+	if table, _ := d.Producers(); !table[1].Open || !late.answered || late.Err != nil {
+		t.Errorf("the marker left %+v, and is answered %t with %v", table[1], late.answered, late.Err)
+	}
+}
+
+func TestARecordStaysInRangeWhenCompactionTakesTheListOfAbortsFromItsReader(t *testing.T) {
+	const abortsInAFile = 1 << 14
+	d := drive(t, EmptyCheckpoint(segmentlog.Mark{}, nil), nil)
+	log := []batch.Batch{batchtest.Encode(batchtest.New(time.Now().UnixMilli(), nil))}
+	for number := range int32(abortsInAFile) {
+		log = append(log, transactionalBatch(1), batch.Marker{Producer: 1, Turn: batch.Turn{Number: number + 1}}.Batch(now()))
+	}
+	for offset, b := range log {
+		b.Stamp(batch.Offset(offset), 1)
+	}
+	d.must(d.Write(log))
+	d.takeCheckpoint(len(log))
+	d.observe(Status{Epoch: 1, Leading: true})
+	view, err := d.View(batch.NoEpoch)
+	d.must(err)
+
+	d.forgetAborts(batch.Offset(len(log)))
+	d.takeCheckpoint(len(log))
+	if d.takeCheckpoint(len(log)); d.sweptAborts != abortsInAFile {
+		t.Fatalf("files were deleted up to entry %d", d.sweptAborts)
+	}
+	run, found, err := view.ReadCommitted(0, 1, true)
+	if run.Release(); err != nil || run.To.Offset != 1 || len(found) > 0 {
+		t.Errorf("the read ends at %d, with %d aborts: %v", run.To.Offset, len(found), err)
+	}
+}

@@ -62,8 +62,11 @@ func (s *State) CoordinatorEpoch() int32 {
 	return s.Last.Number
 }
 
-// Late tells whether the log has this marker of a coordinator, or a later one.
-func (s *State) Late(m batch.Marker) bool { return s.Ended > 0 && !m.After(s.Last) }
+// Late tells whether the log has this marker of a coordinator, or a later one. A later
+// epoch shows that too, if the producer was forgotten since and has come back.
+func (s *State) Late(m batch.Marker) bool {
+	return m.Epoch < s.Epoch || s.Ended > 0 && !m.After(s.Last)
+}
 
 // CheckForced refuses an operator's marker by Kafka's rules. Unlike a
 // coordinator's, it may repeat the turn of the last one.
