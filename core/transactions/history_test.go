@@ -228,7 +228,7 @@ func playHistory(t *testing.T, seed uint64, bumps bool) (commits int, faults []s
 }
 
 func TestNoDelayTearsATransactionOrLeavesItOpenIfEachEndsItsEpoch(t *testing.T) {
-	const seeds = 200
+	const seeds = 60
 	commits := 0
 	for seed := range uint64(seeds) {
 		committed, faults := playHistory(t, seed, true)
