@@ -64,7 +64,8 @@ func (c call) producersOf(topic *metadata.Topic, index int32) (active []activePr
 }
 
 // holdersOf lists the transactions that have offsets in a coordination group, with
-// the coordinator epoch that a marker needs to end them.
+// the coordinator epoch that a marker needs to end them. Kafka's tool aborts the first
+// that has the start offset it is given, so the producer's id stands for that.
 func (c call) holdersOf(assignment *metadata.Partition) (active []activeProducer, err error) {
 	replica := c.Replicas.Replica(assignment.Group)
 	if replica == nil || !replica.Coordinator.Leads() {
@@ -73,6 +74,7 @@ func (c call) holdersOf(assignment *metadata.Partition) (active []activeProducer
 	for _, h := range replica.Shard.Store.Holders() {
 		active = append(active, activeProducer{
 			ProducerID: int64(h.Producer), ProducerEpoch: int32(h.Turn.Epoch), LastSequence: -1, LastTimestamp: int64(h.Since), CoordinatorEpoch: h.Turn.Number,
+			CurrentTxnStartOffset: int64(h.Producer),
 		})
 	}
 	return active, nil

@@ -260,3 +260,14 @@ func TestADecidedTransactionCompletesAfterAPowerLossBeforeItsMarkers(t *testing.
 		c.wantCommitted(marked, append(want, "open")...)
 	})
 }
+
+func TestTransactionsThatHoldOffsetsDifferInTheirStartOffsets(t *testing.T) {
+	millraceOnly(t)
+	_, c := connectToNew(t)
+	p, x, y, m := c.newTopic(1, nil), c.newTransactor(bumpsEpoch), c.newTransactor(bumpsEpoch), c.outsider()
+	wantCode(t, "TxnOffsetCommit", x.commitOffset(5, m.group, p, 1), nil)
+	wantCode(t, "another's", y.commitOffset(5, m.group, p, 2), nil)
+	held := x.described().Topics[0]
+	holders := c.producersOf(partition{Topic: held.Topic, Index: held.Partitions[0]})
+	equal(t, "start offsets", []int64{holders[0].CurrentTxnStartOffset, holders[1].CurrentTxnStartOffset}, []int64{x.id, y.id})
+}
