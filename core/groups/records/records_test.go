@@ -73,3 +73,21 @@ func TestAGuestSharesCommandsAndSnapshots(t *testing.T) {
 		t.Errorf("the copy has %q and %d groups (%v)", copied.state, len(restored.groups), err)
 	}
 }
+
+func TestASnapshotFromBeforeTransactionsIsRead(t *testing.T) {
+	const snapshot = `[{"group":"g","generation":{"number":4,"protocol_type":"consumer","since":9},` +
+		`"commit":[{"t":"t","p":1,"id":"BwAAAAAAAAAAAAAAAAAAAA","v":3,"o":42,"e":-1,"at":5}]}]`
+	offset := Offset{Key: Key{"t", 1}, TopicID: ident.UUID{7}, Image: 3, Offset: 42, Epoch: -1, Committed: 5}
+	want := map[string]*Group{"g": {Generation: Generation{Number: 4, ProtocolType: "consumer", Since: 9}, Offsets: map[Key]Offset{offset.Key: offset}}}
+	guest := &tape{[]byte("stale")}
+	store := Store{Guest: guest}
+	if err := store.Restore([]byte(snapshot)); err != nil || !reflect.DeepEqual(store.groups, want) || guest.state != nil {
+		t.Errorf("it was read as %q (%v)", store.Snapshot(), err)
+	}
+	if err := store.Restore([]byte(snapshot[:40])); err == nil || !reflect.DeepEqual(store.groups, want) {
+		t.Errorf("a part of it left %q (%v)", store.Snapshot(), err)
+	}
+	if err := store.Restore([]byte("[]")); err != nil || len(store.groups) > 0 {
+		t.Errorf("an empty one was read as %q (%v)", store.Snapshot(), err)
+	}
+}

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -19,6 +20,9 @@ type state struct {
 // Snapshot returns the Store's state and the guest's snapshot:
 //
 //	length 4 | state, as JSON | the guest's
+//
+// Releases without transactions wrote only the commands, as a JSON list. No length
+// is large enough to begin with its bracket.
 func (s *Store) Snapshot() []byte {
 	snapshot := kbin.AppendBytes(nil, s.ownSnapshot())
 	if s.Guest != nil {
@@ -47,16 +51,9 @@ func (s *Store) ownSnapshot() []byte {
 
 // Restore implements replication.Machine.
 func (s *Store) Restore(snapshot []byte) error {
-	var own state
-	var guests []byte
-	if snapshot != nil {
-		r := kbin.Reader{Src: snapshot}
-		if err := json.Unmarshal(r.Bytes(), &own); err != nil {
-			return fmt.Errorf("reading a snapshot of consumer groups: %w", err)
-		}
-		if len(r.Src) > 0 {
-			guests = r.Src
-		}
+	own, guests, err := splitSnapshot(snapshot)
+	if err != nil {
+		return fmt.Errorf("reading a snapshot of consumer groups: %w", err)
 	}
 	if s.Guest != nil {
 		if err := s.Guest.Restore(guests); err != nil {
@@ -71,4 +68,19 @@ func (s *Store) Restore(snapshot []byte) error {
 		s.apply(&own.Commands[i])
 	}
 	return nil
+}
+
+// splitSnapshot returns nil for a guest that has no snapshot.
+func splitSnapshot(snapshot []byte) (own state, guests []byte, err error) {
+	switch {
+	case snapshot == nil:
+	case bytes.HasPrefix(snapshot, []byte("[")):
+		err = json.Unmarshal(snapshot, &own.Commands)
+	default:
+		r := kbin.Reader{Src: snapshot}
+		if err = json.Unmarshal(r.Bytes(), &own); len(r.Src) > 0 {
+			guests = r.Src
+		}
+	}
+	return own, guests, err
 }
