@@ -27,10 +27,10 @@ type SyncResult struct {
 // its assignment before the generation is durable.
 func (g *Group) Sync(sync Sync, reply func(SyncResult), now time.Time) {
 	m, err := g.identifyIn(sync.Generation, sync.Identity)
-	switch {
+	switch chosen := g.protocol != "" || g.state != Preparing; {
 	case err != nil:
 		reply(SyncResult{Err: err})
-	case sync.ProtocolType != nil && *sync.ProtocolType != g.protocolType, sync.Protocol != nil && *sync.Protocol != g.protocol:
+	case sync.ProtocolType != nil && *sync.ProtocolType != g.protocolType, sync.Protocol != nil && chosen && *sync.Protocol != g.protocol:
 		reply(SyncResult{Err: kerr.InconsistentGroupProtocol})
 	case g.state == Preparing:
 		reply(SyncResult{Err: kerr.RebalanceInProgress})

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ func (g *Group) join(join *classic.Join, now time.Time) (m *member, err error) {
 	if catalog == nil {
 		return nil, kerr.CoordinatorNotAvailable
 	}
-	if join.ProtocolType != ProtocolType || g.sharedProtocol(join.Protocols) == "" {
+	if join.ProtocolType != ProtocolType || !g.sharesProtocol(join.Protocols) {
 		return nil, kerr.InconsistentGroupProtocol
 	}
 	if join.ID == "" && join.Instance == nil && join.NeedsID {
@@ -63,9 +64,9 @@ func (g *Group) join(join *classic.Join, now time.Time) (m *member, err error) {
 	return m, nil
 }
 
-// sharedProtocol returns the first of some protocols that every classic member
-// offers, if there is one. There must be, for the group to be able to go back.
-func (g *Group) sharedProtocol(offered []records.Protocol) string {
+// sharesProtocol tells whether every classic member offers one of some protocols.
+// They must, for the group to be able to go back.
+func (g *Group) sharesProtocol(offered []records.Protocol) bool {
 	offers, members := map[string]int{}, 0
 	for _, m := range g.members {
 		for _, p := range m.Protocols {
@@ -77,10 +78,7 @@ func (g *Group) sharedProtocol(offered []records.Protocol) string {
 			members++
 		}
 	}
-	if i := slices.IndexFunc(offered, func(p records.Protocol) bool { return offers[p.Name] == members }); i >= 0 {
-		return offered[i].Name
-	}
-	return ""
+	return slices.ContainsFunc(offered, func(p records.Protocol) bool { return p.Name != "" && offers[p.Name] == members })
 }
 
 func (g *Group) identifyClassic(who classic.Identity, generation int32) (*member, error) {
@@ -103,8 +101,10 @@ func (g *Group) Sync(sync classic.Sync, now time.Time) classic.SyncResult {
 		return classic.SyncResult{Err: err}
 	}
 	catalog, _ := g.catalog(now)
-	switch protocol := m.Protocols[0]; {
-	case sync.ProtocolType != nil && *sync.ProtocolType != ProtocolType, sync.Protocol != nil && *sync.Protocol != protocol.Name:
+	// If it joined before the group moved up, it was told the one that the members chose.
+	protocol := *cmp.Or(sync.Protocol, &m.Protocols[0].Name)
+	switch offered := slices.ContainsFunc(m.Protocols, func(p records.Protocol) bool { return p.Name == protocol }); {
+	case sync.ProtocolType != nil && *sync.ProtocolType != ProtocolType, !offered:
 		return classic.SyncResult{Err: kerr.InconsistentGroupProtocol}
 	case catalog == nil:
 		return classic.SyncResult{Err: kerr.CoordinatorNotAvailable}
@@ -114,7 +114,7 @@ func (g *Group) Sync(sync classic.Sync, now time.Time) classic.SyncResult {
 	default:
 		g.renew(m, now)
 		m.deadline = time.Time{}
-		return classic.SyncResult{ProtocolType: ProtocolType, Protocol: protocol.Name, Assignment: writeAssignment(m, catalog)}
+		return classic.SyncResult{ProtocolType: ProtocolType, Protocol: protocol, Assignment: writeAssignment(m, catalog)}
 	}
 }
 

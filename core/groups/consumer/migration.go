@@ -79,10 +79,14 @@ func (g *Group) Downgrade(maxSize int, now time.Time) (to records.Generation, po
 	catalog, _ := g.environment.Catalog()
 	members := g.sortedMembers()
 	to = records.Generation{
-		Number: g.epochs.Assigned, ProtocolType: ProtocolType, Protocol: g.sharedProtocol(members[0].Protocols), Leader: members[0].id,
+		Number: g.epochs.Assigned, ProtocolType: ProtocolType, Protocol: members[0].Protocols[0].Name, Leader: members[0].id,
 		Since: batch.Timestamp(now.UnixMilli()), Unbalanced: !g.swapped || g.State() != Stable,
 	}
 	for _, m := range members {
+		// Each was told its own first protocol, and may be about to sync with it. If those differ, a rebalance must choose.
+		if m.Protocols[0].Name != to.Protocol {
+			to.Protocol, to.Unbalanced = "", true
+		}
 		to.Members = append(to.Members, records.Member{
 			ID: m.id, Instance: m.Instance, ClientID: m.ClientID, ClientHost: m.ClientHost, SessionMillis: m.SessionMillis,
 			RebalanceMillis: m.RebalanceMillis, Protocols: m.Protocols, Assignment: writeAssignment(m, catalog),

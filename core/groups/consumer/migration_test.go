@@ -115,3 +115,41 @@ func TestWhatCannotMoveIsRefused(t *testing.T) {
 	join.Protocols[0].Name = "range"
 	w.want("a classic member with no protocol in common", w.Join(join, w.now).Err, kerr.InconsistentGroupProtocol)
 }
+
+// INCONSISTENT_GROUP_PROTOCOL is fatal to a client.
+func TestAMoveBetweenAJoinAndItsSyncOnlyMakesTheMemberJoinAgain(t *testing.T) {
+	preferRange := func(m *records.Member) {
+		m.Protocols = append([]records.Protocol{{Name: "range", Metadata: m.Protocols[0].Metadata}}, m.Protocols...)
+	}
+	w := newWorld(t)
+	generation, old := w.classicGroup()
+	preferRange(&generation.Members[0])
+	generation.Members[0].Assignment = nil
+	generation.Members[0].Protocols[1].Metadata = newClient("a").join(w.catalog).Protocols[0].Metadata
+	var err error
+	if w.Group, err = Upgrade(generation, w.environment, w.now); err != nil {
+		t.Fatal(err)
+	}
+	fresh := newClient("b")
+	w.beat(fresh)
+	sync := classic.Sync{Identity: old.Identity, Generation: generation.Number, Protocol: &generation.Protocol}
+	w.want("a sync after the move up", w.Sync(sync, w.now).Err, kerr.RebalanceInProgress)
+	sync.Protocol = new("other")
+	w.want("a sync with a protocol that it does not offer", w.Sync(sync, w.now).Err, kerr.InconsistentGroupProtocol)
+
+	fresh.epoch = Leaving
+	w.beat(fresh)
+	joins := []classic.Join{newClient("c").join(w.catalog), newClient("a").join(w.catalog)}
+	preferRange(&joins[1].Member)
+	joined := []classic.JoinResult{w.Join(joins[0], w.now), w.Join(joins[1], w.now)}
+	generation, possible := w.Downgrade(10, w.now)
+	if !possible {
+		t.Fatalf("it cannot go back after %+v", joined)
+	}
+	back := classic.Restore(generation, classic.Environment{}, w.now)
+	for _, j := range joined {
+		var synced classic.SyncResult
+		back.Sync(classic.Sync{Identity: classic.Identity{Member: j.Member}, Generation: j.Generation, Protocol: &j.Protocol}, func(r classic.SyncResult) { synced = r }, w.now)
+		w.want("a sync after the move back, with "+j.Protocol, synced.Err, kerr.RebalanceInProgress)
+	}
+}
