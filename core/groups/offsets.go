@@ -54,8 +54,9 @@ func (s *Shard) checkCommit(id string, commit consumer.Commit, now time.Time) er
 }
 
 // Prompt tells whether Commit would wait for a few milliseconds at most. The
-// work that others do under its locks grows with the state, and is never I/O.
-func (s *Shard) Prompt() bool { return s.Store.Small() }
+// work that others do under its locks is never I/O, and grows with the state or, for
+// patterns, with the topics.
+func (s *Shard) Prompt() bool { return s.Store.Small() && !s.patterned.Load() }
 
 // void tells whether an offset's topic has been deleted. A coordinator whose
 // metadata is behind the commit cannot know.

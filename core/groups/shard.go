@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -33,6 +34,8 @@ import (
 const (
 	// tickInterval is the precision of sessions and rebalance timeouts.
 	tickInterval = 50 * time.Millisecond
+	// matchTime is the part of a tick in which groups may start to match their patterns.
+	matchTime = 10 * time.Millisecond
 	// maxGroups bounds one shard.
 	maxGroups = 50_000
 )
@@ -54,6 +57,8 @@ type Shard struct {
 	raft     replication.MachineGroup
 	stop     context.CancelFunc
 	stopped  chan struct{}
+	// patterned is set if a group had a pattern at the last tick.
+	patterned atomic.Bool
 
 	// mu is held from checking a request to submitting its command, so the log
 	// has commands in the order in which they were found valid.
@@ -179,14 +184,20 @@ func (s *Shard) forget(id string) {
 }
 
 func (s *Shard) tick(now time.Time) error {
+	patterned := false
 	for id, g := range s.active {
 		if g.Tick(now); g.Idle() {
 			delete(s.active, id)
 		}
 		if g, is := g.(*consumers); is {
+			// The order of a map gives each group its turn.
+			if patterned = patterned || g.HasPatterns(); g.HasPatterns() && time.Since(now) < matchTime {
+				g.Match()
+			}
 			s.save(id, g, now, nil)
 		}
 	}
+	s.patterned.Store(patterned)
 	if now.Sub(s.swept) >= s.settings.OffsetsCheckInterval {
 		s.swept = now
 		s.expire(now)

@@ -107,3 +107,15 @@ func TestAChangeThatTheLogRefusedIsStoredBeforeTheNextAnswer(t *testing.T) {
 		t.Errorf("the next coordinator gave away what the first member has: %+v, %v", answer, err)
 	}
 }
+
+func TestCommitsLeaveTheEventLoopWhileAGroupHasAPattern(t *testing.T) {
+	s, _ := newShard(t)
+	for _, pattern := range []string{"", "t.*", ""} {
+		_, err := s.ConsumerHeartbeat(t.Context(), "g", consumer.Heartbeat{
+			Identity: classic.Identity{Member: "a"}, RebalanceMillis: 60_000, Pattern: &pattern, Owned: []records.Partition{},
+		})
+		if err := errors.Join(err, s.coordinate(s.tick)); err != nil || s.Prompt() != (pattern == "") {
+			t.Errorf("with the pattern %q it is prompt: %v (%v)", pattern, s.Prompt(), err)
+		}
+	}
+}

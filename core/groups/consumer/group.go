@@ -171,16 +171,12 @@ func (g *Group) Idle() bool { return len(g.members) == 0 }
 // Emptied is when the last member left.
 func (g *Group) Emptied() batch.Timestamp { return g.epochs.Emptied }
 
-// Tick applies the timeouts, and goes on with any pattern that has topics left to match.
+// Tick applies the timeouts.
 func (g *Group) Tick(now time.Time) {
 	for _, m := range g.members {
 		if now.After(m.expires) || !m.deadline.IsZero() && now.After(m.deadline) {
 			g.expel(m, now)
 		}
-	}
-	if len(g.patterns) > 0 {
-		catalog, _ := g.environment.Catalog()
-		g.resolve(catalog)
 	}
 }
 

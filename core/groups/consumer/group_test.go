@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -222,10 +223,26 @@ func TestACostlyPatternIsMatchedALittleAtATime(t *testing.T) {
 	w.beat(a)
 	w.wantUse("Assigning a@1", a)
 	for range 5 {
-		w.pass(time.Millisecond)
+		w.Match()
 	}
 	if w.beat(a); len(a.using) != 10 {
 		t.Errorf("it has %d partitions, and 10 topics match", len(a.using))
+	}
+}
+
+func TestAPatternMatchesWholeNames(t *testing.T) {
+	for pattern, want := range map[string]string{
+		`a|ab`: "a ab", `a.b`: "a.b axb", `\Qa.b`: "a.b", `\Qa.\Eb|a`: "a a.b", `(?i)A.?B`: "ab a.b axb", `^a$`: "a", `\pL{2,249}`: "ab axb",
+		strings.Repeat(`\S?`, 2000) + "b": "ab a.b axb",
+	} {
+		expression, _, err := compile(pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := slices.DeleteFunc([]string{"a", "ab", "a.b", "axb"}, func(name string) bool { return !expression.MatchString(name) })
+		if strings.Join(got, " ") != want {
+			t.Errorf("%.20q matches %v, want %s", pattern, got, want)
+		}
 	}
 }
 
@@ -237,7 +254,10 @@ func TestLimits(t *testing.T) {
 		_, err := w.send(c.heartbeat())
 		return err
 	}
-	for _, pattern := range []string{`(a)\1`, `a)|(b`, strings.Repeat("a", maxPatternBytes+1), strings.Repeat(`[a-z]{1000}`, 11), "\xff"} {
+	for _, pattern := range []string{
+		`(a)\1`, `a)|(b`, strings.Repeat("a", maxPatternBytes+1), strings.Repeat(`[a-z]{1000}`, 11), "\xff", `\pL{1000}`,
+		"(?i)" + strings.Repeat(`[B-\x{1e942}]`, maxFolded+1), "(?s-m:(?si:" + strings.Repeat("[B-\U0001e942]", maxFolded+1) + "))",
+	} {
 		w.want(fmt.Sprintf("pattern %.20q", pattern), try("a", func(c *client) { c.pattern = pattern }), kerr.InvalidRegularExpression)
 	}
 	w.want("a quote that never ends", try("a", func(c *client) { c.pattern = `\Qt` }), nil)

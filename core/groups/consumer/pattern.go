@@ -17,6 +17,16 @@ const (
 	maxInstructions = 10_000
 	maxPatterns     = 100
 	stepsPerCall    = 1 << 20
+	// rangesPerPart is how many ranges of a class, such as the 650 of \pL, count as one more instruction.
+	rangesPerPart = 32
+	// maxFolded bounds the characters beyond ASCII in a pattern that ignores case. To parse
+	// a range that ends in one is to fold all within it, which takes milliseconds.
+	maxFolded = 8
+)
+
+var (
+	ignoresCase = regexp.MustCompile(`\(\?[msU-]*i`)
+	beyondASCII = regexp.MustCompile(`[^\x00-\x7f]|\\x\{`)
 )
 
 // pattern is a regular expression, and the topics whose whole names match it.
@@ -35,12 +45,19 @@ func compile(text string) (expression *regexp.Regexp, instructions int, err erro
 	if len(text) > maxPatternBytes {
 		return nil, 0, refusal.New(kerr.InvalidRegularExpression, "the pattern has %d bytes, and may have %d", len(text), maxPatternBytes)
 	}
+	if ignoresCase.MatchString(text) && len(beyondASCII.FindAllStringIndex(text, maxFolded+1)) > maxFolded {
+		return nil, 0, refusal.New(kerr.InvalidRegularExpression, "a pattern that ignores case may have %d characters beyond ASCII, and no topic's name has any", maxFolded)
+	}
 	parsed, err := syntax.Parse(text, syntax.Perl)
 	if err == nil {
 		if instructions = size(parsed); instructions > maxInstructions {
 			return nil, 0, refusal.New(kerr.InvalidRegularExpression, "the pattern is too complex: with its repeats written out it has more than %d parts", maxInstructions)
 		}
-		expression, err = regexp.Compile(`\A(?:` + parsed.String() + `)\z`)
+		// The text parses, so only a \Q that it leaves open can take the ending for its own.
+		// parsed.String has no such trouble, but takes milliseconds for each wide class.
+		if expression, err = regexp.Compile(`\A(?:` + text + `)\z`); err != nil {
+			expression, err = regexp.Compile(`\A(?:` + text + `\E)\z`)
+		}
 	}
 	if err != nil {
 		return nil, 0, refusal.New(kerr.InvalidRegularExpression, "the pattern is not a regular expression of RE2: %v", err)
@@ -50,7 +67,7 @@ func compile(text string) (expression *regexp.Regexp, instructions int, err erro
 
 // size is about how many instructions an expression makes, found without making them.
 func size(expression *syntax.Regexp) int {
-	total := 1
+	total := 1 + len(expression.Rune)/2/rangesPerPart
 	if expression.Op == syntax.OpLiteral {
 		total = len(expression.Rune)
 	}
@@ -108,4 +125,13 @@ func (all *subscriptions) resolve(catalog *Catalog) bool {
 		}
 	}
 	return true
+}
+
+// HasPatterns tells whether any member subscribes by a pattern.
+func (g *Group) HasPatterns() bool { return len(g.patterns) > 0 }
+
+// Match goes on with any pattern that has topics left to match, as each heartbeat does.
+func (g *Group) Match() {
+	catalog, _ := g.environment.Catalog()
+	g.resolve(catalog)
 }
