@@ -36,7 +36,11 @@ var measures = []measure{
 	{"transactions aborted", 1, func(r *trial.Result) int { return r.Transactions.Aborted }},
 	{"more transactions fenced by a successor", 1, func(r *trial.Result) int { return r.Transactions.Zombies }},
 	{"more transactions left to time out", 1, func(r *trial.Result) int { return r.Transactions.Deserted }},
+	{"late requests sent into the next transaction", 0, func(r *trial.Result) int { return r.Transactions.Stragglers }},
 	{"more transactions whose commit stayed in doubt", 0, func(r *trial.Result) int { return r.Transactions.InDoubt }},
+	{"records of transactions read during the run", 1, func(r *trial.Result) int { return r.ReadLive }},
+	{"committed records within a final read", 1, func(r *trial.Result) int { return r.ScannedCommitted }},
+	{"aborted records within a final read", 1, func(r *trial.Result) int { return r.ScannedAborted }},
 	{"records removed by compaction", 1, func(r *trial.Result) int { return r.Cleaned }},
 	{"tombstones removed by compaction", 0, func(r *trial.Result) int { return r.CleanedTombstones }},
 	{"tenures of partitions in KIP-848 groups", 0, func(r *trial.Result) int { return r.Tenures }},
@@ -51,7 +55,8 @@ type tally struct {
 	// total and fewest are by measure.
 	total, fewest []int
 	dealt         map[nemesis.Kind]int
-	failed        []uint64
+	// failed has the seeds of runs with anomalies, and weak of those that fell short of a measure.
+	failed, weak []uint64
 }
 
 func newTally(output io.Writer) *tally {
@@ -64,8 +69,12 @@ func (t *tally) add(result *trial.Result, folder string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.runs++
+	var shortfalls []string
 	for i, m := range measures {
 		count := m.of(result)
+		if count < m.least {
+			shortfalls = append(shortfalls, fmt.Sprintf("it has %d %s, and must have %d", count, m.name, m.least))
+		}
 		if t.total[i] += count; t.runs == 1 || count < t.fewest[i] {
 			t.fewest[i] = count
 		}
@@ -74,6 +83,9 @@ func (t *tally) add(result *trial.Result, folder string) {
 		t.dealt[kind]++
 	}
 	outcome := "ok"
+	if len(shortfalls) > 0 {
+		outcome, t.weak = "WEAK", append(t.weak, result.Spec.Seed)
+	}
 	if len(result.Anomalies) > 0 {
 		outcome, t.failed = "FAIL", append(t.failed, result.Spec.Seed)
 	}
@@ -81,6 +93,9 @@ func (t *tally) add(result *trial.Result, folder string) {
 		len(result.Dealt), result.Acknowledged, result.Commits, result.Transactions.Finished(), result.Spec)
 	for _, anomaly := range result.Anomalies {
 		t.printf("       %v\n", anomaly)
+	}
+	for _, shortfall := range shortfalls {
+		t.printf("       %s\n", shortfall)
 	}
 	if folder != "" {
 		t.printf("       saved in %s\n", folder)
@@ -97,7 +112,7 @@ func (t *tally) print(elapsed time.Duration) {
 	}
 	t.printf("\n%d runs in %v, %d with anomalies\n", t.runs, elapsed.Round(time.Second), len(t.failed))
 	for i, m := range measures {
-		if t.printf("%d %s", t.total[i], m.name); m.least > 0 {
+		if t.printf("%d %s", t.total[i], m.name); t.fewest[i] > 0 || m.least > 0 {
 			t.printf(", at least %d in each run", t.fewest[i])
 		}
 		t.printf("\n")
@@ -107,15 +122,15 @@ func (t *tally) print(elapsed time.Duration) {
 // verdict fails runs that showed anomalies, and runs too weak to show any.
 func (t *tally) verdict(seeds int) error {
 	var errs []error
-	if len(t.failed) > 0 {
-		errs = append(errs, fmt.Errorf("seeds %v have anomalies", slices.Compact(slices.Sorted(slices.Values(t.failed)))))
+	blame := func(culprits []uint64, fault string) {
+		if len(culprits) > 0 {
+			errs = append(errs, fmt.Errorf("seeds %v %s", slices.Compact(slices.Sorted(slices.Values(culprits))), fault))
+		}
 	}
+	blame(t.failed, "have anomalies")
+	blame(t.weak, "did too little to show one")
 	for i, m := range measures {
-		switch {
-		case t.runs == 0:
-		case t.fewest[i] < m.least:
-			errs = append(errs, fmt.Errorf("a run had %d %s, and must have %d", t.fewest[i], m.name, m.least))
-		case seeds >= fullSeeds && t.total[i] < minPerKind:
+		if seeds >= fullSeeds && t.total[i] < minPerKind {
 			errs = append(errs, fmt.Errorf("the runs had %d %s, and must have %d", t.total[i], m.name, minPerKind))
 		}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/millrace/millrace/experiments/faults/checker"
@@ -24,6 +25,10 @@ func TestVerdict(t *testing.T) {
 		"few transactions":         {1, false, func(r *trial.Result) { r.Transactions.Aborted-- }},
 		"one version":              {1, false, func(r *trial.Result) { r.Transactions.Committed = [2]int{100, 0} }},
 		"no zombie":                {1, false, func(r *trial.Result) { r.Transactions.Zombies = 0 }},
+		"no live read":             {1, false, func(r *trial.Result) { r.ReadLive = 0 }},
+		"no commit left to read":   {1, false, func(r *trial.Result) { r.ScannedCommitted = 0 }},
+		"no abort left to read":    {1, false, func(r *trial.Result) { r.ScannedAborted = 0 }},
+		"few stragglers":           {fullSeeds, false, func(r *trial.Result) { r.Transactions.Stragglers = 0 }},
 		"nothing cleaned":          {1, false, func(r *trial.Result) { r.Cleaned = 0 }},
 		"few tombstones cleaned":   {fullSeeds, false, func(r *trial.Result) { r.CleanedTombstones = 0 }},
 		"few faults":               {1, false, func(r *trial.Result) { r.Dealt = r.Dealt[:trial.MinFaults-1] }},
@@ -34,8 +39,9 @@ func TestVerdict(t *testing.T) {
 		for i := range minPerKind {
 			result := &trial.Result{
 				Acknowledged: trial.MinAcknowledged, Commits: 1, Fenced: 1, Dealt: nemesis.Kinds(), Cleaned: 1, CleanedTombstones: 1, Tenures: 1, DuringFaults: 1,
+				ReadLive: 1, ScannedCommitted: 1, ScannedAborted: 1,
 				Transactions: history.TransactionCounts{
-					Committed: [2]int{50, 50}, Aborted: trial.MinTransactions - 100, WithOffsets: 1, Zombies: 1, Deserted: 1, InDoubt: 1,
+					Committed: [2]int{50, 50}, Aborted: trial.MinTransactions - 100, WithOffsets: 1, Zombies: 1, Deserted: 1, InDoubt: 1, Stragglers: 1,
 				},
 			}
 			if i == 0 {
@@ -46,5 +52,19 @@ func TestVerdict(t *testing.T) {
 		if err := totals.verdict(test.seeds); (err == nil) != test.passes {
 			t.Errorf("%s: the verdict is %v", name, err)
 		}
+	}
+}
+
+func TestAWeakRunIsNamed(t *testing.T) {
+	var output strings.Builder
+	totals := newTally(&output)
+	totals.add(&trial.Result{Spec: trial.Spec{Seed: 17}, Dealt: nemesis.Kinds()[:2], Transactions: history.TransactionCounts{Aborted: 199}}, "")
+	for _, want := range []string{"WEAK seed 17", "2 faults, and must have 3", "199 transactions finished, and must have 200"} {
+		if !strings.Contains(output.String(), want) {
+			t.Errorf("%q is not in\n%s", want, &output)
+		}
+	}
+	if err := totals.verdict(1); err == nil || !strings.Contains(err.Error(), "[17]") {
+		t.Errorf("the verdict is %v", err)
 	}
 }

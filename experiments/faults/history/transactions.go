@@ -1,6 +1,9 @@
 package history
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The topics that read_committed readers check. Transactions write to both.
 const (
@@ -120,8 +123,10 @@ type TransactionCounts struct {
 	Aborted   int
 	// WithOffsets is those of the committed that had an offset.
 	WithOffsets int
-	// Zombies had their commit refused, and Deserted were left to time out.
+	// Zombies had their commit refused, and Deserted were left to time out with a write acknowledged.
 	Zombies, Deserted int
+	// Stragglers counts the late writes and EndTxns that were sent into a later transaction.
+	Stragglers int
 	// InDoubt asked to commit, and never learned the outcome.
 	InDoubt int
 }
@@ -141,9 +146,39 @@ func (c *TransactionCounts) add(t Transaction) {
 		c.Aborted++
 	case t.Ending == EndAsZombie && t.Outcome == Fenced:
 		c.Zombies++
-	case t.Ending == EndByTimeout:
+	case t.Ending == EndByTimeout && slices.ContainsFunc(t.Writes, func(w Write) bool { return w.Acknowledged }):
 		c.Deserted++
+	case t.Ending == EndAsStraggler:
+		c.Stragglers++
 	}
+}
+
+// ReadLive counts the records of TransactionTopic that readers were given during the run.
+func (h *History) ReadLive() (records int) {
+	for _, read := range h.Reads {
+		if read.Topic == TransactionTopic {
+			records += len(read.Records)
+		}
+	}
+	return records
+}
+
+// Scanned counts the acknowledged writes to TransactionTopic that lie within a final read: those
+// whose commit was acknowledged, and those that must never be read. Retention took the rest.
+func (h *History) Scanned() (committed, aborted int) {
+	for _, t := range h.Transactions {
+		for _, w := range t.Writes {
+			covers := func(s Scan) bool { return s.Place == w.Place && s.Start <= w.Offset && w.Offset < s.Stable }
+			switch {
+			case w.Topic != TransactionTopic || !w.Acknowledged || !slices.ContainsFunc(h.Scans, covers):
+			case t.Ending != EndCommit:
+				aborted++
+			case t.Outcome == Accepted:
+				committed++
+			}
+		}
+	}
+	return committed, aborted
 }
 
 // Cleaned counts the committed writes to CompactedTopic that a scan of it lacks.

@@ -43,7 +43,7 @@ func TestCheckerCatchesPlantedFaults(t *testing.T) {
 	} {
 		report := checker.Check(only(*results[1].History, planted.id))
 		for _, kind := range planted.want {
-			if !report.Has(kind) {
+			if !report.Has(kind) || !results[1].Anomalies.Has(kind) {
 				t.Errorf("%s is not found as %s\n%s", planted.fault, kind, evidence(results[1]))
 			}
 		}

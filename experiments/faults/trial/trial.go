@@ -33,8 +33,11 @@ type Result struct {
 	Transactions    history.TransactionCounts
 	// DuringFaults counts the transactions that were finished before the last fault was over.
 	DuringFaults int
+	// These count the records of transactions that the checker had evidence of. History's
+	// ReadLive and Scanned define them.
+	ReadLive, ScannedCommitted, ScannedAborted int
 	// Cleaned and CleanedTombstones count the committed records that the cleaner had removed
-	// from the replica that kept most.
+	// from the replica that kept most, of those that it had removed a value from.
 	Cleaned, CleanedTombstones int
 	// Tenures counts those that the checker held against each other.
 	Tenures int
@@ -72,8 +75,9 @@ func Run(ctx context.Context, spec Spec) (*Result, error) {
 	result := &Result{
 		Spec: spec, Anomalies: checker.Check(h), Dealt: t.nemesis.Dealt, Acknowledged: t.recorder.Acknowledged(),
 		Commits: commits, Fenced: fenced, Elapsed: time.Since(t.recorder.Began()), History: h, Logs: t.cluster.Logs(),
-		Transactions: t.recorder.Transactions(), DuringFaults: t.duringFaults, Tenures: len(h.Tenures),
+		Transactions: t.recorder.Transactions(), DuringFaults: t.duringFaults, Tenures: len(h.Tenures), ReadLive: h.ReadLive(),
 	}
+	result.ScannedCommitted, result.ScannedAborted = h.Scanned()
 	for _, scan := range h.Scans {
 		if values, tombstones := h.Cleaned(scan); values > 0 && (result.Cleaned == 0 || values+tombstones < result.Cleaned) {
 			result.Cleaned, result.CleanedTombstones = values+tombstones, tombstones

@@ -73,8 +73,11 @@ func TestShortRunsShowNoAnomaly(t *testing.T) {
 		if err := Shortfall(result.Transactions); err != nil || result.Cleaned == 0 {
 			t.Errorf("%d records cleaned, and %v\n%s", result.Cleaned, err, evidence(result))
 		}
-		if len(result.History.Polls) == 0 || len(result.History.Reads) == 0 {
+		if len(result.History.Polls) == 0 || result.ReadLive == 0 {
 			t.Errorf("no consumer read during the run\n%s", evidence(result))
+		}
+		if result.ScannedCommitted == 0 || result.ScannedAborted == 0 {
+			t.Errorf("the final reads covered %d committed and %d aborted records\n%s", result.ScannedCommitted, result.ScannedAborted, evidence(result))
 		}
 	}
 }

@@ -43,7 +43,9 @@ const (
 type transactor struct {
 	session
 	config Config
+	// rng starts afresh from stream with each transaction, so that no failure changes the later ones.
 	rng    *rand.Rand
+	stream uint64
 	keys   *keys
 	// valid is set while the session may begin a transaction.
 	valid  bool
@@ -55,7 +57,7 @@ type transactor struct {
 
 func (w *Workload) newTransactor(id string, version int, stream uint64) *transactor {
 	s := session{line: w.newLine(), id: id, version: version}
-	return &transactor{session: s.successor(-1, -1), config: w.config, rng: rand.New(rand.NewPCG(w.config.Seed, stream)), keys: &w.keys}
+	return &transactor{session: s.successor(-1, -1), config: w.config, rng: rand.New(rand.NewPCG(w.config.Seed, stream)), stream: stream, keys: &w.keys}
 }
 
 func retriable(err error) bool {
@@ -105,7 +107,7 @@ func (t *transactor) run(beginning, ctx context.Context) {
 
 // desert leaves transactions that only their timeout can end.
 func (t *transactor) desert(beginning, ctx context.Context) {
-	for n, name := 1, t.id; beginning.Err() == nil && (n == 1 || !t.line.calm.Load()); {
+	for n, name := 1, t.id; beginning.Err() == nil && (!t.line.calm.Load() || t.config.Recorder.Transactions().Deserted == 0); {
 		t.id, t.version = fmt.Sprint(name, n), 1+n%2
 		if t.session = t.successor(-1, -1); t.start(ctx, desertionTime) {
 			transaction := t.begin(history.EndByTimeout)
@@ -127,6 +129,7 @@ func (t *transactor) begin(ending history.Ending) history.Transaction {
 }
 
 func (t *transactor) transact(ctx context.Context) {
+	t.rng = rand.New(rand.NewPCG(t.config.Seed, t.stream<<32|uint64(t.number)))
 	unanswered := t.line.unanswered
 	// Each offset is fetched before the next can cover it up.
 	sendsOffset := t.rng.IntN(4) == 0 && t.step(ctx, func() error { return t.fetchStable(ctx, false) }) == nil
@@ -144,9 +147,6 @@ func (t *transactor) transact(ctx context.Context) {
 	if err != nil {
 		transaction.Ending, transaction.Error = history.EndAbort, err.Error()
 	} else {
-		if t.previous != nil && t.rng.IntN(8) == 0 {
-			t.straggle(ctx, transaction)
-		}
 		t.stayOpen(ctx)
 	}
 	if transaction.Ending == history.EndAsZombie {
@@ -200,7 +200,11 @@ func (t *transactor) write(ctx context.Context, transaction *history.Transaction
 			return err
 		}
 	}
-	for _, place := range places {
+	for i, place := range places {
+		// Between two writes, an EndTxn that is taken would tear the transaction.
+		if i == 1 && t.previous != nil && t.rng.IntN(8) == 0 {
+			t.straggle(ctx, transaction.Number)
+		}
 		writes := t.compose(transaction, place)
 		if err := t.step(ctx, func() error { return t.produce(ctx, writes) }); err != nil {
 			return err
@@ -271,9 +275,9 @@ func (t *transactor) haunt(ctx context.Context, transaction *history.Transaction
 
 // straggle sends, in the middle of a transaction, what a slow network could have kept of
 // the one before: a write and the EndTxn. Version 2 must let neither have any effect.
-func (t *transactor) straggle(ctx context.Context, current history.Transaction) {
+func (t *transactor) straggle(ctx context.Context, number int64) {
 	late := history.Transaction{
-		ID: t.id, Number: current.Number, Version: t.version, ProducerID: t.previous.producerID, Epoch: t.previous.epoch,
+		ID: t.id, Number: number, Version: t.version, ProducerID: t.previous.producerID, Epoch: t.previous.epoch,
 		Ending: history.EndAsStraggler, Began: t.config.Recorder.Now(),
 	}
 	_ = t.previous.produce(ctx, t.compose(&late, t.pickPlaces()[0]))
