@@ -80,8 +80,13 @@ func TestCrashDuringCompaction(t *testing.T) {
 				written++
 			}
 			m.replace(successor())
+			// A reader that the cleaner overtakes may miss a tombstone, which has no retention here.
+			m.settings["log.cleaner.enable"] = "false"
 			m.start()
 			got, _, end := m.table(p)
+			check(t, m.stop())
+			delete(m.settings, "log.cleaner.enable")
+			m.start()
 			if end == written+1 {
 				update(want, last.Key, last.Value)
 				written++
