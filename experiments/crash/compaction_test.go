@@ -53,6 +53,9 @@ func TestCrashDuringCompaction(t *testing.T) {
 	eachSeed(t, 2, func(t *testing.T, seed uint64) {
 		m, p := newMachine(t, seed), rawclient.Partition{Topic: topic}
 		m.settings = map[string]string{"log.cleaner.backoff.ms": "10", "log.retention.check.interval.ms": "10"}
+		if seed%2 == 1 {
+			m.settings["log.journal.min.flushes"] = "1"
+		}
 		m.start()
 		m.createTopic(topic, 1, map[string]string{
 			"cleanup.policy": "compact", "segment.bytes": "1024", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0", "max.compaction.lag.ms": "20",
@@ -77,8 +80,13 @@ func TestCrashDuringCompaction(t *testing.T) {
 				written++
 			}
 			m.replace(successor())
+			// A reader that the cleaner overtakes may miss a tombstone, which has no retention here.
+			m.settings["log.cleaner.enable"] = "false"
 			m.start()
 			got, _, end := m.table(p)
+			check(t, m.stop())
+			delete(m.settings, "log.cleaner.enable")
+			m.start()
 			if end == written+1 {
 				update(want, last.Key, last.Value)
 				written++
