@@ -138,6 +138,10 @@ func (c *Collector) collectRequests(p page) {
 		if totals.Received.Load() == 0 && key != kmsg.Produce.Int16() && key != kmsg.Fetch.Int16() {
 			continue
 		}
+		// Keys without a name would share one, and two series of one name fail the whole scrape.
+		if kmsg.RequestForKey(key) == nil {
+			continue
+		}
 		p.histogram("request_duration_seconds", "Time from a request's last byte until its response is ready.", &totals.Time, "api", api)
 		p.counter("request_bytes_total", "Bytes of requests.", totals.Received.Load(), "api", api)
 		p.counter("response_bytes_total", "Bytes of responses, records included.", totals.Sent.Load(), "api", api)
