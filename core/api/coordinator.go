@@ -1,6 +1,7 @@
 package api
 
 import (
+	"math"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -9,6 +10,10 @@ import (
 	"github.com/millrace/millrace/core/ident"
 	"github.com/millrace/millrace/core/metadata"
 )
+
+// maxName bounds the names in a group. Newer requests can carry a longer one, but old
+// versions and Java's clients cannot read a list that has it, so it would hide every group.
+const maxName = math.MaxInt16
 
 // shardOf returns where a group belongs, or nil if no group has been sought yet.
 // It also returns the group's id as it is stored, which is always UTF-8.
@@ -24,7 +29,11 @@ func (c call) shardOf(group string) (*metadata.Partition, string) {
 // coordinator returns the local replica of a group's shard, which itself refuses
 // unless it leads, and the group's id as it is stored.
 func (c call) coordinator(group string) (*groups.Shard, string, error) {
-	if assignment, id := c.shardOf(group); assignment != nil {
+	assignment, id := c.shardOf(group)
+	if len(id) > maxName {
+		return nil, group, kerr.InvalidGroupID
+	}
+	if assignment != nil {
 		if replica := c.Replicas.Replica(assignment.Group); replica != nil {
 			return replica.Shard, id, nil
 		}

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"bytes"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -49,8 +51,17 @@ func (c call) join(request *kmsg.JoinGroupRequest) classic.JoinResult {
 	if request.Version == 0 {
 		join.RebalanceMillis = join.SessionMillis
 	}
+	longest := len(request.ProtocolType)
+	if request.InstanceID != nil {
+		longest = max(longest, len(*request.InstanceID))
+	}
 	for _, protocol := range request.Protocols {
-		join.Protocols = append(join.Protocols, records.Protocol{Name: protocol.Name, Metadata: protocol.Metadata})
+		// The group keeps the metadata, and must not keep the whole request with it.
+		join.Protocols = append(join.Protocols, records.Protocol{Name: protocol.Name, Metadata: bytes.Clone(protocol.Metadata)})
+		longest = max(longest, len(protocol.Name))
+	}
+	if longest > maxName {
+		return classic.JoinResult{Err: kerr.InvalidRequest, Member: request.MemberID}
 	}
 	return shard.Join(c.ctx, id, join)
 }

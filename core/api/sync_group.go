@@ -1,6 +1,8 @@
 package api
 
 import (
+	"bytes"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -20,7 +22,7 @@ func (c call) syncGroup(request *kmsg.SyncGroupRequest, response *kmsg.SyncGroup
 			ProtocolType: request.ProtocolType, Protocol: request.Protocol, Assignments: map[string][]byte{},
 		}
 		for _, assigned := range request.GroupAssignment {
-			sync.Assignments[assigned.MemberID] = assigned.MemberAssignment
+			sync.Assignments[assigned.MemberID] = bytes.Clone(assigned.MemberAssignment) // So that it does not keep the request.
 		}
 		result = shard.Sync(c.ctx, id, sync)
 	}

@@ -1,9 +1,11 @@
 package groups
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -34,5 +36,40 @@ func TestAFullShardRefusesNewGroupsOfEveryKindAndServesItsOwn(t *testing.T) {
 	}
 	if err := errors.Join(commit("0"), s.Delete(t.Context(), "1"), commit("g")); err != nil {
 		t.Errorf("an old group, or a new one in the place of another, gets %v", err)
+	}
+}
+
+// joinWith leaves a classic member that never syncs, as a client does that goes away.
+func joinWith(s *Shard, id, member string, metadata []byte) classic.JoinResult {
+	return s.Join(context.Background(), id, classic.Join{
+		Member:       records.Member{ID: member, SessionMillis: 600_000, RebalanceMillis: 600_000, Protocols: []records.Protocol{{Name: "range", Metadata: metadata}}},
+		ProtocolType: "consumer",
+	})
+}
+
+func TestMembersThatAreNeverStoredAreBoundedAcrossGroups(t *testing.T) {
+	s, _ := newShard(t)
+	const size = 4<<20 - 1024
+	large, old := make([]byte, size), joinWith(s, "old", "", nil)
+	var members []string
+	for i := range maxJoinedBytes / size {
+		result := joinWith(s, strconv.Itoa(i), "", large)
+		if members = append(members, result.Member); result.Err != nil {
+			t.Fatalf("member %d gets %v", i, result.Err)
+		}
+	}
+	if err := joinWith(s, "new", "", large).Err; !errors.Is(err, kerr.GroupMaxSizeReached) {
+		t.Errorf("one member too many gets %v", err)
+	}
+	if _, err := s.Leave(t.Context(), "0", []classic.Identity{{Member: members[0]}}); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); joinWith(s, "new", "", large).Err != nil; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the room of a member that left is not given to another")
+		}
+	}
+	if err := joinWith(s, "old", old.Member, large).Err; err != nil {
+		t.Errorf("a member that comes again with more gets %v", err)
 	}
 }

@@ -36,6 +36,9 @@ func (s *Shard) Join(ctx context.Context, id string, join classic.Join) classic.
 		if !known {
 			g = s.restore(id, from, now)
 		}
+		if err := s.makeRoom(id, g, join, now); err != nil {
+			return err
+		}
 		if g.Join(join, func(result classic.JoinResult) { done <- result }, now); !g.Idle() {
 			s.install(id, g)
 		}

@@ -67,6 +67,7 @@ type Shard struct {
 	groups, active map[string]group
 	epoch          batch.Epoch
 	swept          time.Time
+	joined         joined
 	// catalog is the topics of catalogued.
 	catalog    *consumer.Catalog
 	catalogued *metadata.Image
@@ -136,6 +137,7 @@ func (s *Shard) coordinate(f func(now time.Time) error) error {
 				}
 			}
 		})
+		s.countJoined(now)
 	}
 	return f(now)
 }
@@ -146,7 +148,7 @@ func (s *Shard) restore(id string, generation records.Generation, now time.Time)
 	g = classic.Restore(generation, classic.Environment{
 		InitialDelay: s.settings.InitialRebalanceDelay, MaxSize: s.settings.MaxGroupSize, NewID: newID,
 		Store: func(generation records.Generation, done func(error, time.Time)) {
-			s.submit(records.Command{Group: id, Generation: &generation}, func(err error) {
+			conclude := func(err error) {
 				go func() {
 					s.mu.Lock()
 					defer s.mu.Unlock()
@@ -155,7 +157,12 @@ func (s *Shard) restore(id string, generation records.Generation, now time.Time)
 					}
 					done(err, time.Now())
 				}()
-			})
+			}
+			if s.Store.FitsGeneration(id, &generation) {
+				s.submit(records.Command{Group: id, Generation: &generation}, conclude)
+			} else {
+				conclude(kerr.GroupMaxSizeReached)
+			}
 		},
 	}, now)
 	return g

@@ -55,7 +55,7 @@ func (l *log) failOver() { l.set(func() { l.epoch, l.busy, l.stalled = l.epoch+1
 
 // newShard has a topic "t" with two partitions.
 func newShard(t *testing.T) (*Shard, *log) {
-	given, err := settings.ParseBroker(map[string]string{"offsets.commit.timeout.ms": "20"})
+	given, err := settings.ParseBroker(map[string]string{"offsets.commit.timeout.ms": "20", "group.initial.rebalance.delay.ms": "0"})
 	if err != nil {
 		t.Fatal(err)
 	}

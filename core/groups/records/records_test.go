@@ -2,6 +2,7 @@ package records
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,15 @@ func TestCommandsAndSnapshotsKeepEveryField(t *testing.T) {
 	store.bytes = maxBytes
 	if !store.Fits("g", []Offset{old}) || store.Fits("g", []Offset{other}) {
 		t.Error("a full store must take a new value for an offset, and no new offset")
+	}
+	grown := generation
+	grown.Members = append(slices.Clone(generation.Members), Member{ID: "newcomer"})
+	if !store.FitsGeneration("g", &grown) {
+		t.Error("a full store must let a group rebalance")
+	}
+	store.bytes += heldBytes
+	if store.FitsGeneration("g", &grown) || !store.FitsGeneration("g", &generation) || !store.FitsGeneration("new", &Generation{}) {
+		t.Error("a store with no room left must take a generation that is no larger or is empty, and no other")
 	}
 }
 

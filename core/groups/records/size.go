@@ -4,7 +4,7 @@ const (
 	// maxBytes bounds a store, so that its snapshot fits in one message between
 	// brokers, with room for commands that were checked and are not yet applied.
 	maxBytes = 96 << 20
-	// heldBytes is what offsets in open transactions may add to a full store.
+	// heldBytes is what offsets in open transactions, and rebalances, may add to a full store.
 	heldBytes = 8 << 20
 	// MaxGuestBytes is the room that is left in that message for the guest's snapshot.
 	MaxGuestBytes = 16 << 20
@@ -31,9 +31,12 @@ func textSize(text string) (size int) {
 func (o *Offset) size() int { return overhead + len(o.Topic) + textSize(o.Metadata) }
 
 func (g *Generation) size(group string) int {
-	size := overhead + textSize(group)
+	size := overhead + textSize(group) + textSize(g.ProtocolType) + textSize(g.Protocol)
 	for _, m := range g.Members {
 		size += overhead + textSize(m.ID) + textSize(m.ClientID) + len(m.Assignment)*4/3
+		if m.Instance != nil {
+			size += textSize(*m.Instance)
+		}
 		for _, p := range m.Protocols {
 			size += overhead + textSize(p.Name) + len(p.Metadata)*4/3
 		}
@@ -75,6 +78,18 @@ func (s *Store) FitsHeld(group string, offsets []Offset) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.bytes+size <= maxBytes+heldBytes
+}
+
+// FitsGeneration tells whether a classic group's generation can be stored. One without
+// members always can, since it is how a group gives its room back.
+func (s *Store) FitsGeneration(group string, generation *Generation) bool {
+	growth := generation.size(group)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if g := s.groups[group]; g != nil {
+		growth -= g.Generation.size(group)
+	}
+	return growth <= 0 || len(generation.Members) == 0 || s.bytes+growth <= maxBytes+heldBytes
 }
 
 // Small tells, without waiting, whether a walk over the whole store is brief.
