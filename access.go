@@ -18,11 +18,12 @@ func (b *Broker) startAccess(ctx context.Context) error {
 	b.guard = access.New(b.settings, b.cluster.Image, b.logger)
 	b.warnOfAccess()
 	name := b.settings.InitialUser
-	if (name == "") != (b.settings.InitialPassword == "") {
-		return errors.New("settings sasl.initial.user and sasl.initial.password need each other")
-	}
-	if name == "" || b.cluster.Image().Users.Len() > 0 {
+	// The password is often given for the first start alone.
+	if b.cluster.Image().Users.Len() > 0 || name == "" && b.settings.InitialPassword == "" {
 		return nil
+	}
+	if name == "" || b.settings.InitialPassword == "" {
+		return errors.New("the cluster has no users, so settings sasl.initial.user and sasl.initial.password need each other")
 	}
 	change := sasl.NewChange(nil)
 	change.IfNone = true
@@ -43,6 +44,8 @@ func (b *Broker) warnOfAccess() {
 	policy, image := b.settings.Policy, b.cluster.Image()
 	if !policy.Enforced && image.ACLs.Len() > 0 {
 		b.logger.Warn("the cluster has ACLs, and this broker ignores them, since authorizer.class.name is not set")
+	} else if !policy.Enforced && len(policy.SuperUsers) > 0 {
+		b.logger.Warn("every client may do everything, and not only super.users, since authorizer.class.name is not set")
 	}
 	if policy.Enforced && !policy.OpenWithoutACL && len(policy.SuperUsers) == 0 && image.ACLs.Len() == 0 {
 		b.logger.Warn("there are no ACLs and no super.users, so no client can do anything")

@@ -75,6 +75,11 @@ func TestASetDecidesAsAPlainListWouldThroughChanges(t *testing.T) {
 			if err != nil || !slices.Equal(set.Find(everything), all) || set.Len() != len(all) || !slices.Equal(old.Find(everything), before) {
 				t.Fatalf("seed %d: the set is %v and should be %v, or the one before has changed: %v", seed, set.Find(everything), all, err)
 			}
+			for _, b := range all {
+				if found := set.Find(Filter{b.Kind, b.Pattern, &b.Name, &b.Principal, &b.Host, b.Operation, b.Permission}); !slices.Equal(found, []Binding{b}) {
+					t.Fatalf("seed %d: the filter for %v finds %v", seed, b, found)
+				}
+			}
 			policy := Policy{Enforced: true, OpenWithoutACL: rng.IntN(2) == 0}
 			for _, operation := range operations[1:] {
 				some := false

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/core/refusal"
 )
@@ -131,7 +132,13 @@ func (s *Set) Find(f Filter) (found []Binding) {
 	if s == nil {
 		return nil
 	}
-	for resource, principals := range s.resources {
+	candidates := s.resources
+	// A deletion has a filter for each ACL, and must not walk all resources for each.
+	if f.Name != nil && f.Kind != kmsg.ACLResourceTypeAny && (f.Pattern == Literal || f.Pattern == Prefixed) {
+		only := Resource{f.Kind, f.Pattern, *f.Name}
+		candidates = map[Resource]byPrincipal{only: s.resources[only]}
+	}
+	for resource, principals := range candidates {
 		if !f.picksResource(resource) {
 			continue
 		}

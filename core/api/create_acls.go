@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/core/acl"
@@ -10,12 +11,18 @@ import (
 	"github.com/millrace/millrace/core/refusal"
 )
 
+// maxCreatedACLs is Kafka's bound, and keeps the command within one message between brokers.
+const maxCreatedACLs = 10_000
+
 // createACLs commits the valid ones together, and answers once they are in force on this broker.
 func (c call) createACLs(request *kmsg.CreateACLsRequest, response *kmsg.CreateACLsResponse) {
 	c, cancel := c.within(0)
 	defer cancel()
 	var change acl.Change
 	failure := c.checkAuthorizer()
+	if failure == nil && len(request.Creations) > maxCreatedACLs {
+		failure = refusal.New(kerr.PolicyViolation, "one request creates at most %d ACLs", maxCreatedACLs)
+	}
 	errs := each(request.Creations, func(asked kmsg.CreateACLsRequestCreation) error {
 		b := acl.Binding{
 			Resource:  acl.Resource{Kind: asked.ResourceType, Pattern: asked.ResourcePatternType, Name: asked.ResourceName},

@@ -33,7 +33,7 @@ func (c call) saslAuthenticate(request *kmsg.SASLAuthenticateRequest, response *
 	if response.SASLAuthBytes, err = c.prove(request.SASLAuthBytes); err != nil {
 		response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("Authentication failed: "+err.Error())
 	} else if c.stage == known {
-		response.SessionLifetimeMillis = c.Settings.LoginOn(c.connection.Listener).Lifetime.Milliseconds()
+		response.SessionLifetimeMillis = c.Settings.LoginOn(c.connection.Listener).Lifetime(c.mechanism).Milliseconds()
 	}
 }
 
@@ -66,7 +66,7 @@ func (c call) prove(message []byte) ([]byte, error) {
 		return nil, err
 	}
 	if principal != "" {
-		if lifetime := c.Settings.LoginOn(c.connection.Listener).Lifetime; lifetime > 0 {
+		if lifetime := c.Settings.LoginOn(c.connection.Listener).Lifetime(c.mechanism); lifetime > 0 {
 			c.expires = time.Now().Add(lifetime)
 		}
 		c.recognise(principal)

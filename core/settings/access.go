@@ -31,9 +31,19 @@ type Login struct {
 	Mechanisms []sasl.Mechanism
 	// Passwords has the users of a JAAS entry, who are not the cluster's, and use PLAIN.
 	Passwords map[string]Secret
-	// Lifetime is how long a client may go before it authenticates again, or 0 for ever.
-	Lifetime time.Duration
-	Rules    principal.Rules
+	Rules     principal.Rules
+
+	lifetime time.Duration
+	// lifetimes has the mechanisms with one of their own.
+	lifetimes map[sasl.Mechanism]time.Duration
+}
+
+// Lifetime is how long a client may go before it authenticates again, or 0 for ever.
+func (l *Login) Lifetime(m sasl.Mechanism) time.Duration {
+	if own, has := l.lifetimes[m]; has {
+		return own
+	}
+	return l.lifetime
 }
 
 // LoginOn returns a listener's settings. A listener that has none, or no name, gets the broker's.
@@ -44,9 +54,11 @@ func (a *Access) LoginOn(listener string) *Login {
 	return &a.login
 }
 
+var lifetimeSetting = setting[Login]{"connections.max.reauth.ms", "0", millis(0, func(l *Login) *time.Duration { return &l.lifetime })}
+
 // loginSettings can also be given for one listener, after listener.name.NAME.
 var loginSettings = []setting[Login]{
-	{"connections.max.reauth.ms", "0", millis(0, func(l *Login) *time.Duration { return &l.Lifetime })},
+	lifetimeSetting,
 	{"sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512", parseMechanisms},
 	{"ssl.principal.mapping.rules", "DEFAULT", func(l *Login, text string) (err error) {
 		l.Rules, err = principal.ParseRules(text)
@@ -140,16 +152,21 @@ func (b *Broker) parseAccess() (err error) {
 
 func (b *Broker) parseLogin(listener string) (_ *Login, err error) {
 	own := b.login
+	own.lifetimes = map[sasl.Mechanism]time.Duration{}
 	for _, setting := range scopedLogins {
 		name := scoped(listener, setting)
 		text, set := b.given[name]
-		if set && strings.HasSuffix(setting, jaasConfig) {
+		mechanism, isLifetime := strings.CutSuffix(setting, "."+lifetimeSetting.name)
+		switch {
+		case !set:
+		case strings.HasSuffix(setting, jaasConfig):
 			own.Passwords, err = parseJAAS(name, text)
-		}
-		for _, s := range loginSettings {
-			if set && strings.HasSuffix(setting, s.name) {
-				err = s.apply(&own, name, text)
-			}
+		case isLifetime:
+			var one Login
+			err = lifetimeSetting.apply(&one, name, text)
+			own.lifetimes[sasl.Mechanism(strings.ToUpper(mechanism))] = one.lifetime
+		default:
+			err = loginSettings[slices.Index(namesOf(loginSettings), setting)].apply(&own, name, text)
 		}
 		if err != nil {
 			return nil, err

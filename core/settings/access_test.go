@@ -20,8 +20,8 @@ func TestAListenersOwnLoginSettingsWin(t *testing.T) {
 		t.Fatal(err)
 	}
 	inside, other := b.LoginOn("INSIDE"), b.LoginOn("OTHER")
-	got := fmt.Sprintf("%q %v %v %v %v", b.Policy.SuperUsers, inside.Mechanisms, inside.Lifetime, other.Mechanisms, other.Lifetime)
-	if want := `["User:CN=a,O=b" "User:c"] [PLAIN] 2s [PLAIN SCRAM-SHA-256 SCRAM-SHA-512] 1s`; got != want {
+	got := fmt.Sprintf("%q %v %v %v %v %v", b.Policy.SuperUsers, inside.Mechanisms, inside.Lifetime("PLAIN"), inside.Lifetime("SCRAM-SHA-512"), other.Mechanisms, other.Lifetime("SCRAM-SHA-512"))
+	if want := `["User:CN=a,O=b" "User:c"] [PLAIN] 1s 2s [PLAIN SCRAM-SHA-256 SCRAM-SHA-512] 1s`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if !maps.Equal(inside.Passwords, map[string]Secret{"a": `x"; y`, "b c": "z"}) || !maps.Equal(other.Passwords, map[string]Secret{"all": "p"}) {

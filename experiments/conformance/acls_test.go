@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -58,6 +59,41 @@ func TestACLsAreCreatedFoundAndDeletedAtEveryVersion(t *testing.T) {
 			equal(t, "deleted", len(call[*kmsg.DeleteACLsResponse](root, at(version, rawclient.DeleteACLs(alice))).Results[0].MatchingACLs), want)
 		}
 	}
+}
+
+func TestOneRequestCreatesALimitedNumberOfACLs(t *testing.T) {
+	_, root := startSecured(t, nil)
+	var acls []rawclient.ACL
+	for i := range 10_001 {
+		acls = append(acls, rawclient.Allow(alice, toRead, onTopic, fmt.Sprint(i)))
+	}
+	root.wantOnly("one too many", rawclient.CreateACLs(acls...), kerr.PolicyViolation)
+	root.grant(acls[1:]...)
+	equal(t, "deleted", len(call[*kmsg.DeleteACLsResponse](root, rawclient.DeleteACLs(alice)).Results[0].MatchingACLs), 10_000)
+}
+
+func TestNoGroupCanMakeTheListOfGroupsUnreadable(t *testing.T) {
+	_, root := startSecured(t, nil)
+	p, m, long := root.newTopic(1, nil), root.outsider(), strings.Repeat("x", 1<<15)
+	commit := m.commitRequest(8, p, 1)
+	commit.Group = long
+	root.wantOnly("a commit for a long id", commit, kerr.InvalidGroupID)
+	for name, test := range map[string]struct {
+		spoil func(*kmsg.JoinGroupRequest)
+		want  *kerr.Error
+	}{
+		"id":            {func(r *kmsg.JoinGroupRequest) { r.Group = long }, kerr.InvalidGroupID},
+		"instance id":   {func(r *kmsg.JoinGroupRequest) { r.InstanceID = &long }, kerr.InvalidRequest},
+		"protocol type": {func(r *kmsg.JoinGroupRequest) { r.ProtocolType = long }, kerr.InvalidRequest},
+		"protocol name": {func(r *kmsg.JoinGroupRequest) { r.Protocols[0].Name = long }, kerr.InvalidRequest},
+	} {
+		join := &kmsg.JoinGroupRequest{
+			Version: 9, Group: "g", InstanceID: new("i"), SessionTimeoutMillis: 60_000, ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}},
+		}
+		test.spoil(join)
+		root.wantOnly("a join with a long "+name, join, test.want)
+	}
+	equal(t, "groups", len(call[*kmsg.ListGroupsResponse](root, &kmsg.ListGroupsRequest{}).Groups), 0)
 }
 
 func TestARequestIsServedForTheTopicsThatAreAllowed(t *testing.T) {

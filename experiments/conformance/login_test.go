@@ -180,6 +180,7 @@ func TestUsersAreManagedByKafkasAPIsAndKept(t *testing.T) {
 	root.must(change)
 	equal(t, "with the old password, which was cached", logsIn("dave", "first"), nil)
 
+	delete(b.config.Settings, "sasl.initial.password") // It is needed only while there are no users.
 	b = b.restart()
 	equal(t, "with the new one", logsIn("dave", "second"), []string{"PLAIN", "SCRAM-SHA-512"})
 	equal(t, "the first user, once deleted", logsIn(carol, carolsPassword), nil)
