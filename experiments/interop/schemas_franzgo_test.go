@@ -132,7 +132,7 @@ func (f franzAvro) administer() {
 	must(t, client.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatFullTransitive}, "go/unit")[0].Err)
 	level := client.Compatibility(ctx, "go/unit")[0]
 	answers(t, "FULL_TRANSITIVE")(level.Level, level.Err)
-	answers(t, "{false [version 1 cannot read what the new schema writes: the reader's enum go.Unit lacks the symbol USD, and has no default]}")(
+	answers(t, "{false [version 1 cannot read what the new schema writes: reader go.Unit is missing symbol USD, and has no default]}")(
 		client.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), "go/unit", -1, wider))
 	must(t, client.ResetCompatibility(ctx, "go/unit")[0].Err)
 

@@ -69,7 +69,9 @@ func (r *Registry) NewDecoder() *Decoder { return &Decoder{registry: r, writers:
 
 // ReadAs has every record shown as one of a chosen schema. It comes before any Decode.
 func (d *Decoder) ReadAs(ctx context.Context, choice Choice, subject string) (err error) {
-	d.reader, _, err = d.registry.fetch(ctx, choice, subject)
+	if d.reader, _, err = d.registry.fetch(ctx, choice, subject); err == nil && choice.text != "" {
+		return d.reader.BadDefault // One that a registry holds is beyond the user's mending.
+	}
 	return err
 }
 

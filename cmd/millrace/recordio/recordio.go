@@ -89,7 +89,7 @@ func (r *Reader) Next() (*kgo.Record, error) {
 				continue
 			}
 		}
-		if !r.format.JSON && r.format.JSONValue {
+		if !r.format.JSON && (r.format.JSONValue || r.format.JSONKey && r.format.KeySeparator != "") {
 			if line = bytes.TrimPrefix(line, []byte("\uFEFF")); len(bytes.TrimSpace(line)) == 0 {
 				continue
 			}

@@ -3,6 +3,8 @@ package avro
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -72,6 +74,7 @@ func TestValuesRoundTrip(t *testing.T) {
 		{`['float','double','long']`, `0.1`, `{'double':0.1}`, ""},
 		{`['null',{'type':'map','values':'int'}]`, `{'map':1}`, `{'map':{'map':1}}`, ""},
 		{`['null',{'type':'map','values':'int'}]`, `{'null':1}`, ``, ""},
+		{`['null',{'type':'record','name':'city','fields':[{'name':'city','type':'string'}]}]`, `{'city':'a'}`, `{'city':{'city':'a'}}`, "020261"},
 		{pets, `{'tricks':2}`, `{'Dog':{'tricks':2}}`, "0404"},
 		{pets, `{'fins':2}`, `{'map':{'fins':2}}`, ""},
 		{list, `{'next':{}}`, `{'next':{'next':null}}`, "0200"},
@@ -153,6 +156,10 @@ func TestOldRecordsAreReadWithANewSchema(t *testing.T) {
 			`{'next':{}}`, `{'v':7,'next':{'v':7,'next':null}}`},
 		{enum(`'A','B']`), enum(`'B','A']`), `'A'`, `'A'`},
 		{enum(`'A','B']`), enum(`'A','Z'],'default':'Z'`), `'B'`, `'Z'`},
+		{enum(`'A']`), `{'type':'enum','name':'n.F','aliases':['not a name','.E'],'symbols':['B','A']}`, `'A'`, `'A'`},
+		{`{'type':'fixed','name':'a.F','size':1}`, `['null',{'type':'fixed','name':'b.F','size':1}]`, `'x'`, `'x'`},
+		{record(`{'name':'was','type':'int'},{'name':'id','type':'int'}`), record(`{'name':'was','aliases':['id'],'type':'int'},{'name':'id','type':'int'}`),
+			`{'was':1,'id':2}`, `{'was':1,'id':2}`},
 		{`['int','long']`, `'long'`, `{'int':1}`, `1`},
 		{`'int'`, `['double','int']`, `1`, `{'int':1}`},
 		{logicalType("long", "timestamp-millis"), logicalType("long", "timestamp-micros"), `1000`, `'1970-01-01T00:00:01Z'`},
@@ -180,13 +187,24 @@ func TestIncompatibilitiesNameTheirField(t *testing.T) {
 		{typed(`'long'`), typed(`'int'`), "long cannot be read as int"},
 		{typed(`['null','int']`), typed(`'int'`), "null cannot be read as int"},
 		{typed(`'string'`), typed(`['null','int']`), "string cannot be read as union [null, int]"},
-		{typed(`{'type':'fixed','name':'F','size':1}`), typed(`{'type':'fixed','name':'F','size':2}`), "fixed F of 1 bytes cannot be read as one of 2"},
-		{typed(`{'type':'fixed','name':'F','size':1}`), typed(`{'type':'fixed','name':'G','size':1}`), "fixed F cannot be read as fixed G"},
-		{typed(`{'type':'enum','name':'E','symbols':['A','B']}`), typed(`{'type':'enum','name':'E','symbols':['A']}`), "the reader's enum E lacks the symbol B, and has no default"},
+		{typed(`{'type':'fixed','name':'F','size':1}`), typed(`{'type':'fixed','name':'F','size':2}`), "fixed F(1) cannot be read as fixed F(2)"},
+		{typed(`{'type':'fixed','name':'F','size':1}`), typed(`{'type':'fixed','name':'G','size':1}`), "fixed F(1) cannot be read as fixed G(1)"},
+		{typed(`{'type':'enum','name':'E','symbols':['A','B']}`), typed(`{'type':'enum','name':'E','symbols':['A']}`), "reader E is missing symbol B, and has no default"},
 	} {
 		problems := Resolve(parse(t, c[1]), parse(t, c[0])).Problems
 		if len(problems) != 1 || problems[0].Error() != "field lines[].x: "+c[2] {
 			t.Errorf("the problems are %v, want %s", problems, c[2])
 		}
 	}
+}
+
+func TestTheWorkOfComparingIsBounded(t *testing.T) {
+	var symbols strings.Builder
+	for i := range 21_000 {
+		fmt.Fprintf(&symbols, "'s%d',", i)
+	}
+	text := `{'type':'enum','name':'E','symbols':[` + symbols.String() + `'last']}`
+	schema := parse(t, text)
+	roundTrip(t, schema, `'last'`, "")
+	expectError(t, "two huge enums", errors.Join(Resolve(schema, parse(t, text)).Problems...), "more than 400000 ways")
 }

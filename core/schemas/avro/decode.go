@@ -321,7 +321,7 @@ func (d *decoder) symbol(reader, writer *node) error {
 	}
 	symbol := writer.symbols[at]
 	if _, known := reader.index[symbol]; !known && reader.fallback == "" {
-		return unknownSymbol(reader, symbol)
+		return fmt.Errorf("reader %s is missing symbol %.100s, and has no default", reader.label, symbol)
 	} else if !known {
 		symbol = reader.fallback
 	}

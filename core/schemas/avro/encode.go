@@ -269,7 +269,7 @@ func (e *encoder) bytes(n *node, v *value) (err error) {
 	if n.kind == hamba.Bytes {
 		e.long(int64(len(content)))
 	} else if len(content) != n.size {
-		return fmt.Errorf("%s has %d bytes, not %d", n, n.size, len(content))
+		return fmt.Errorf("want %s, not %d bytes", n, len(content))
 	}
 	e.out = append(e.out, content...)
 	return nil

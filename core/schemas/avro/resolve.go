@@ -3,7 +3,6 @@ package avro
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	hamba "github.com/hamba/avro/v2"
 )
@@ -12,6 +11,9 @@ const (
 	// maxPairings bounds the work of resolving two schemas, which aliases can make
 	// the product of their sizes.
 	maxPairings = 400_000
+	// comparisonsPerPairing is how many of the library's comparisons of two aliases or
+	// symbols count as one pairing.
+	comparisonsPerPairing = 1000
 	// maxProblems is how many incompatibilities are reported.
 	maxProblems = 10
 )
@@ -58,11 +60,10 @@ func Resolve(reader, writer *Schema) *Resolution {
 	r := &resolver{plans: map[[2]*node]*plan{}, library: hamba.NewSchemaCompatibility()}
 	root := r.pair(reader.root, writer.root, nil, "")
 	for ; len(r.queue) > 0; r.queue = r.queue[1:] {
-		if r.work > maxPairings {
+		if r.fill(r.queue[0]); r.work > maxPairings {
 			err := fmt.Errorf("the schemas pair their types in more than %d ways", maxPairings)
 			return &Resolution{Problems: []error{err}, root: &plan{failure: err}}
 		}
-		r.fill(r.queue[0])
 	}
 	return &Resolution{Problems: r.problems, root: root}
 }
@@ -110,8 +111,6 @@ func (r *resolver) fill(p *plan) {
 		}
 	case !r.matches(reader, writer):
 		r.fail(p, "%s cannot be read as %s", writer, reader)
-	case reader.size != writer.size:
-		r.fail(p, "%s of %d bytes cannot be read as one of %d", writer, writer.size, reader.size)
 	case reader.kind == hamba.Record:
 		r.fields(p)
 	case reader.kind == hamba.Enum:
@@ -123,16 +122,8 @@ func (r *resolver) fill(p *plan) {
 
 // matches tells whether two types that are not unions can be paired, whatever they hold.
 func (r *resolver) matches(reader, writer *node) bool {
-	switch {
-	case reader.parsed != nil && writer.parsed != nil:
-		return reader.kind == writer.kind || r.library.Compatible(reader.parsed, writer.parsed) == nil
-	case reader.kind != writer.kind:
-		return false
-	}
-	_, readerName := splitName(reader.label)
-	_, writerName := splitName(writer.label)
-	_, aliased := slices.BinarySearch(reader.aliases, writer.label)
-	return readerName == writerName || aliased
+	r.work += reader.aliases / comparisonsPerPairing
+	return reader == writer || r.library.Compatible(reader.shell, writer.shell) == nil
 }
 
 // choose returns the very type if a union has it, or else the first that matches, or nil.
@@ -148,21 +139,16 @@ func (r *resolver) choose(union, writer *node) *node {
 	return nil
 }
 
+// symbols leaves the plan usable, for the records with a symbol that the reader has.
 func (r *resolver) symbols(p *plan) {
-	if p.reader.fallback != "" {
+	if p.reader == p.writer {
+		return
+	} else if r.work += len(p.reader.symbols) * len(p.writer.symbols) / comparisonsPerPairing; r.work > maxPairings {
 		return
 	}
-	for _, symbol := range p.writer.symbols {
-		r.work++
-		if _, known := p.reader.index[symbol]; !known {
-			r.report(p, "", unknownSymbol(p.reader, symbol))
-			return
-		}
+	if err := r.library.Compatible(p.reader.enum, p.writer.enum); err != nil {
+		r.report(p, "", fmt.Errorf("%.700s, and has no default", reworded(err).Error()))
 	}
-}
-
-func unknownSymbol(reader *node, symbol string) error {
-	return fmt.Errorf("the reader's %s lacks the symbol %.100s, and has no default", reader, symbol)
 }
 
 var errNoDefault = errors.New("the writer lacks it, and the reader has no default for it")

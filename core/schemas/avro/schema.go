@@ -1,16 +1,17 @@
 // Package avro parses Avro schemas, tells whether one can read what another
 // wrote, and converts records between Avro's binary form and JSON.
 //
-// hamba/avro parses the types and decides which primitives can be read as which.
-// The walks over records are here, because at version 2.31 it names no field when
-// two schemas differ, overflows the stack when it resolves a recursive type, and
-// rounds a long default to 53 bits.
+// hamba/avro parses the types, and judges each pair of a reader's and a writer's:
+// promotions, names, aliases, sizes and symbols. What leads from one pair to the
+// next is here, as are defaults and the conversions, because the library gets those
+// wrong. shortfall_test.go shows each such fault, and names the code that stands in.
 //
 // It is internal to Millrace and not offered as API.
 package avro
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,17 +59,19 @@ type Schema struct {
 // node is a type. Those of a recursive schema form a cycle.
 type node struct {
 	kind hamba.Type
-	// parsed is set for primitives.
-	parsed hamba.Schema
+	// shell is the type with its name, aliases and size, but nothing inside it. A union has none.
+	shell hamba.Schema
 	// label is a named type's full name, and otherwise the kind. It tells a union's branches apart.
-	label   string
-	aliases []string
+	label string
+	// aliases is how many the shell has.
+	aliases int
 	logical logical
 
-	fields   []*field // record
-	symbols  []string // enum
-	fallback string   // enum: its default
-	branches []*node  // union
+	fields   []*field     // record
+	symbols  []string     // enum
+	fallback string       // enum: its default
+	enum     hamba.Schema // enum: the shell, with the symbols and the default
+	branches []*node      // union
 	// index finds a field by name, a symbol, or a branch by label.
 	index map[string]int
 	items *node // array, map
@@ -85,10 +88,6 @@ type field struct {
 	encoded    []byte
 }
 
-func (n *node) named() bool {
-	return n.kind == hamba.Record || n.kind == hamba.Enum || n.kind == hamba.Fixed
-}
-
 // String describes the type for an error.
 func (n *node) String() string {
 	switch {
@@ -102,7 +101,9 @@ func (n *node) String() string {
 			labels = append(labels, "…")
 		}
 		return "union [" + strings.Join(labels, ", ") + "]"
-	case n.named():
+	case n.kind == hamba.Fixed:
+		return fmt.Sprintf("fixed %s(%d)", n.label, n.size)
+	case n.kind == hamba.Record, n.kind == hamba.Enum:
 		return string(n.kind) + " " + n.label
 	}
 	return n.label
@@ -141,13 +142,15 @@ func Parse(text string, references ...string) (*Schema, error) {
 	outlined := append(whole.appendTo([]byte(`{"type":"record","name":"whole","fields":`)), '}')
 	parsed, err := hamba.ParseBytesWithCache(outlined, "", &hamba.SchemaCache{})
 	if err != nil {
-		return nil, errors.New(strings.NewReplacer("avro: ", "", outlinePrefix, "", "\n", " ").Replace(err.Error()))
+		return nil, reworded(err)
 	}
 	b := &builder{declared: names.declared, built: map[string]*node{}}
 	var compact bytes.Buffer
 	_ = json.Compact(&compact, []byte(text)) // It has been found valid.
 	schema := &Schema{Text: compact.String(), Normal: string(normal.appendTo(nil))}
-	schema.root = b.build(parsed.(*hamba.RecordSchema).Fields()[len(references)].Type())
+	if schema.root = b.build(parsed.(*hamba.RecordSchema).Fields()[len(references)].Type()); b.err != nil {
+		return nil, reworded(b.err)
+	}
 	schema.BadDefault = b.encodeDefaults()
 	return schema, nil
 }
@@ -157,6 +160,7 @@ type builder struct {
 	declared map[string]*value
 	built    map[string]*node
 	records  []*node
+	err      error
 }
 
 func (b *builder) build(parsed hamba.Schema) *node {
@@ -165,13 +169,14 @@ func (b *builder) build(parsed hamba.Schema) *node {
 	}
 	n := &node{kind: parsed.Type(), label: string(parsed.Type()), logical: logicalOf(parsed)}
 	var declaration *value
+	var aliases []string
 	if named, ok := parsed.(hamba.NamedSchema); ok {
 		n.label = strings.TrimPrefix(named.FullName(), outlinePrefix)
 		if earlier := b.built[n.label]; earlier != nil {
 			return earlier
 		}
 		b.built[n.label], declaration = n, b.declared[n.label]
-		n.aliases = texts(declaration.member("aliases"))
+		aliases = texts(declaration.member("aliases"))
 	}
 	switch parsed := parsed.(type) {
 	case *hamba.RecordSchema:
@@ -198,9 +203,8 @@ func (b *builder) build(parsed hamba.Schema) *node {
 		n.items = b.build(parsed.Values())
 	case *hamba.FixedSchema:
 		n.size = parsed.Size()
-	default:
-		n.parsed = parsed
 	}
+	b.err = cmp.Or(b.err, n.encase(parsed, aliases))
 	return n
 }
 

@@ -128,7 +128,7 @@ func TestBadDefaultsAreFoundWithoutHarm(t *testing.T) {
 		record(`{'name':'a','type':'string','default':null}`):                                     "field a",
 		record(`{'name':'a','type':'int','default':1.5}`):                                         "want int",
 		record(`{'name':'a','type':'R','default':{}}`):                                            "no default",
-		record(`{'name':'a','type':{'type':'fixed','name':'F','size':2000000000},'default':'x'}`): "not 1",
+		record(`{'name':'a','type':{'type':'fixed','name':'F','size':2000000000},'default':'x'}`): "not 1 bytes",
 		doubling(`{'name':'x','type':'int','default':0}`, `,'default':{}`):                        "too large",
 	} {
 		schema, err := Parse(quoted(text))

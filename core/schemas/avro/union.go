@@ -15,9 +15,10 @@ var preferred = []hamba.Type{hamba.String, hamba.Enum, hamba.Int, hamba.Long, ha
 // only one level down, so that nested unions cannot make it try every combination.
 func (e *encoder) branch(n *node, v *value) (int, *value, error) {
 	if v.kind == jsonObject && len(v.items) == 1 && e.defaults == nil {
-		// A map's only key could be "map" by chance.
-		if at, named := n.index[v.items[0].name]; named && (n.branches[at].kind != hamba.Map || v.items[0].kind == jsonObject) && v.items[0].name != "null" {
-			return at, v.items[0], nil
+		// A map's only key, or a record's only field, could have the branch's name by chance.
+		inner := v.items[0]
+		if at, named := n.index[inner.name]; named && inner.name != "null" && (inner.kind == jsonObject || !e.takes(n.branches[at], v)) {
+			return at, inner, nil
 		}
 	}
 	var candidates []int

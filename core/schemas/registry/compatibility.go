@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -87,5 +88,9 @@ func (c *call) testCompatibility() (answer verdict, err error) {
 		}
 		return err
 	})
+	// As in Confluent's registry, whoever asks for reasons gets an invalid schema's among them.
+	if refusal, refused := errors.AsType[*schemas.Error](err); refused && refusal.Code == schemas.InvalidSchema && c.flag("verbose") {
+		return verdict{Messages: []string{refusal.Message}}, nil
+	}
 	return answer, err
 }

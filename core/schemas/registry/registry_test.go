@@ -155,6 +155,8 @@ func TestCompatibilityWithOneVersion(t *testing.T) {
 			`{'is_compatible':false,'messages':['the new schema cannot read what version 1 wrote: field a: the writer lacks it, and the reader has no default for it']}`)
 		r.fails("POST /compatibility/subjects/s/versions/3", brings(record()), 40402, "")
 		r.fails("POST /compatibility/subjects/s/versions/1", brings(`{`), 42201, "")
+		r.ok("POST /compatibility/subjects/s/versions/1?verbose=true", brings(`7`),
+			`{'is_compatible':false,'messages':['Invalid schema: 7 is no type: want a name in quotes, an object or a list.']}`)
 	})
 }
 
@@ -202,7 +204,7 @@ func TestReferences(t *testing.T) {
 		r.ok("POST /subjects/unit/versions", unit(`'EUR','USD'`), `{'id':2}`)
 		r.ok("POST /subjects/order/versions", order(-1), `{'id':3}`)
 		r.ok("POST /subjects/order/versions", order(2), `{'id':3}`)
-		r.fails("POST /subjects/order/versions", order(1), schemas.Incompatible, "field in: the reader's enum n.Unit lacks the symbol USD")
+		r.fails("POST /subjects/order/versions", order(1), schemas.Incompatible, "field in: reader n.Unit is missing symbol USD")
 		r.ok("POST /subjects/any/versions", brings(`['R','n.Unit']`, `'references':[{'name':'R','subject':'order','version':1},{'name':'n.Unit','subject':'unit','version':2}]`), `{'id':4}`)
 		r.ok("GET /subjects/unit/versions/2/referencedby", ``, `[3,4]`)
 		r.ok("GET /subjects/unit/versions/1/referencedby", ``, `[]`)
