@@ -51,7 +51,9 @@ func TestAvroIsWrittenAndReadThroughASchemaChange(t *testing.T) {
 	s.ends(s.start(strings.NewReader(lines(`{"id":5}`, `{"id":6,"note":7}`)), nil, "produce t"+registry), exitFailure,
 		"line 2: value: field note: want union [null, string], not 7", "with 1 record acknowledged")
 	s.fails("field id: long cannot be read as int", "produce t --value-schema "+strings.Replace(firstOrder, "long", "int", 1)+registry)
-	s.fails("Subject 'none-value' not found", "produce none"+registry)
+	s.fails("Subject 'none-value' not found. Give the first schema with --value-schema", "produce none"+registry)
+	s.ends(s.start(strings.NewReader(lines(`{`, `"id":7}`)), nil, "produce t"+registry), exitFailure, "line 1: value: it is not JSON", "on each line")
+	s.fails("the default of field note does not suit", "consume t -e --value-schema "+strings.Replace(secondOrder, `"default":null`, `"default":1`, 1)+registry)
 	s.fails("partition 0, offset 0: value: written with schema 1: field id: long cannot be read as string",
 		"consume t -e --value-schema "+strings.Replace(firstOrder, "long", "string", 1)+registry)
 }
@@ -78,7 +80,8 @@ func TestAvroKeysAndReferences(t *testing.T) {
 	s.produce(exported, "copy --json --key-schema subject:t-key --value-schema subject:orders"+registry)
 	s.prints(s.ok("consume t -e --key-separator :"), "consume copy -e --key-separator :")
 	s.produce("text\n", `keys --key 7 --key-schema "int"`+registry)
-	s.prints("7 text\n", "consume keys -e --avro-key"+registry, "--key-separator", " ")
+	s.produce("\uFEFF8=more\n", "keys --key-separator = --avro-key"+registry)
+	s.prints("7 text\n8 more\n", "consume keys -e --avro-key"+registry, "--key-separator", " ")
 }
 
 func TestAGroupStopsBeforeARecordThatIsNotAvro(t *testing.T) {

@@ -101,10 +101,9 @@ func (d *Decoder) resolve(ctx context.Context, id int32) (*avro.Resolution, erro
 	}
 	var found writer
 	schema, err := d.registry.byID(ctx, int(id))
-	refused, isRefusal := errors.AsType[refusal](err)
 	_, unusable := errors.AsType[ContentError](err)
 	switch {
-	case unusable, isRefusal && refused.ErrorCode == int(schemas.SchemaNotFound):
+	case unusable, refusedWith(err, schemas.SchemaNotFound):
 		found.err = ContentError{err}
 	case err != nil:
 		return nil, err

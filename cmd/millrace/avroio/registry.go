@@ -16,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/millrace/millrace/core/schemas"
 	"github.com/millrace/millrace/core/schemas/avro"
 )
 
@@ -66,6 +67,14 @@ type refusal struct{ *sr.ResponseError }
 
 func (r refusal) Error() string {
 	return fmt.Sprintf("the registry answered %d: %.2000s", r.StatusCode, strings.Join(strings.Fields(cmp.Or(r.Message, string(r.Raw))), " "))
+}
+
+// IsNoSubject tells whether the registry answered that a subject does not exist.
+func IsNoSubject(err error) bool { return refusedWith(err, schemas.SubjectNotFound) }
+
+func refusedWith(err error, code schemas.Code) bool {
+	refused, ok := errors.AsType[refusal](err)
+	return ok && refused.ErrorCode == int(code)
 }
 
 func ask[Answer any](ctx context.Context, r *Registry, question func(context.Context, *sr.Client) (Answer, error)) (answer Answer, err error) {
