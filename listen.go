@@ -133,19 +133,19 @@ func listenOn(address *settings.Endpoint, purpose string) (net.Listener, error) 
 // exposures warns of each port that other machines can reach and that is not protected from them.
 // It goes by the address that was bound, whatever name led to it.
 func (b *Broker) exposures() (warnings []string) {
-	warn := func(listener net.Listener, when bool, format string) {
+	warn := func(listener net.Listener, l settings.Listener, when bool, format string) {
 		if when && listener != nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-			warnings = append(warnings, fmt.Sprintf(format, listener.Addr()))
+			warnings = append(warnings, fmt.Sprintf(format, l.Address))
 		}
 	}
 	inTheClear := func(l settings.Listener) bool { return l.Protocol.SASL() && !l.Protocol.TLS() }
 	for i, l := range b.settings.Listeners {
-		warn(b.clients[i], !b.settings.Authenticates(l), "listening for clients on %s without authentication: anyone who can reach it can connect. Use SASL_SSL, or SSL with ssl.client.auth=required")
-		warn(b.clients[i], inTheClear(l), "listening for clients on %s without encryption: logins and records can be read on the way. Use SASL_SSL")
+		warn(b.clients[i], l, !b.settings.Authenticates(l), "listening for clients on %s without authentication: anyone who can reach it can connect. Use SASL_SSL, or SSL with ssl.client.auth=required")
+		warn(b.clients[i], l, inTheClear(l), "listening for clients on %s without encryption: logins and records can be read on the way. Use SASL_SSL")
 	}
-	warn(b.peers, !b.peerListener.Protocol.TLS(), "listening for brokers on %s without authentication: anyone who can reach it can take over the cluster. Set security.inter.broker.protocol=SSL")
-	warn(b.web, !b.settings.Authenticates(b.webListener), "listening for HTTP on %s without authentication: anyone who can reach it can read metrics and use the schema registry")
-	warn(b.web, inTheClear(b.webListener), "listening for HTTP on %s without encryption: passwords can be read on the way")
+	warn(b.peers, b.peerListener, !b.peerListener.Protocol.TLS(), "listening for brokers on %s without authentication: anyone who can reach it can take over the cluster. Set security.inter.broker.protocol=SSL")
+	warn(b.web, b.webListener, !b.settings.Authenticates(b.webListener), "listening for HTTP on %s without authentication: anyone who can reach it can read metrics and use the schema registry")
+	warn(b.web, b.webListener, inTheClear(b.webListener), "listening for HTTP on %s without encryption: passwords can be read on the way")
 	return warnings
 }
 

@@ -141,7 +141,11 @@ func (b *Broker) start(ctx context.Context, config Config) (err error) {
 	}
 	handler := &api.Handler{Settings: b.settings, Cluster: b.cluster, Replicas: b.replicas, Guard: b.guard}
 	b.refusals = &handler.Refusals
-	if b.server, err = netio.Serve(b.clients, handler, limits, &b.requests, b.logger); err != nil {
+	var meter netio.Meter // It reads the clock twice for each request, so it runs only if somebody can ask.
+	if b.web != nil {
+		meter = &b.requests
+	}
+	if b.server, err = netio.Serve(b.clients, handler, limits, meter, b.logger); err != nil {
 		return err
 	}
 	b.cluster.Leaders.SetServing(true)

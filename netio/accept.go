@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// descriptorPause follows an attempt that found no descriptor free.
-	descriptorPause = 20 * time.Millisecond
+	// descriptorPause, and at most longestPause, follows an attempt that found no descriptor free.
+	descriptorPause, longestPause = 20 * time.Millisecond, 500 * time.Millisecond
 	// strangerBytes is what a client may send in its TLS handshake, and again in
 	// requests before it has logged in. Both usually take under 8 KiB.
 	strangerBytes = 64 << 10

@@ -72,10 +72,6 @@ func streamEnded(err error) bool {
 	return errors.Is(err, errEnded) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-func outOfDescriptors(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-}
-
 // complain counts a cause, and logs at most one line a second for each reason, so
 // that clients can neither flood the log nor hide one another.
 func (s *Server) complain(message string, cause error, attributes ...any) {

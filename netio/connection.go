@@ -88,14 +88,22 @@ func duplicate(descriptor int) (int, error) {
 	return unix.FcntlInt(uintptr(descriptor), unix.F_DUPFD_CLOEXEC, 0)
 }
 
-// file returns another descriptor of the socket, in Go's poller.
+// file returns another descriptor of the socket, in Go's poller. It fails as if there were
+// none before it takes the last, which clients that all stop reading would otherwise do.
 func (c *connection) file() (*os.File, error) {
 	descriptor, err := duplicate(c.socket)
 	if err != nil {
 		return nil, err
 	}
+	if int64(descriptor) >= c.server.ceiling.Load() {
+		return nil, errors.Join(unix.EMFILE, unix.Close(descriptor))
+	}
 	return os.NewFile(uintptr(descriptor), "socket"), nil
 }
+
+// pause stands in for the poller while file fails. It is longer for a client that has
+// long been silent, so that thousands of those cost little.
+func (c *connection) pause() { time.Sleep(min(descriptorPause+c.silence()/8, longestPause)) }
 
 func (c *connection) touch() { c.active.Store(c.server.clock.Load()) }
 

@@ -15,6 +15,7 @@ import (
 type exchange struct {
 	connection  *connection
 	pipelined   bool
+	bare        bool
 	buffer      *buffer.Buffer
 	footprint   int
 	reservation reservation
@@ -22,7 +23,7 @@ type exchange struct {
 	// filled bytes of it have come.
 	asked, began time.Duration
 	filled       atomic.Int64
-	// It was whole at came, and had this key and size.
+	// For the meter: it was whole at came, and had this key and size.
 	came time.Duration
 	key  int16
 	size int
@@ -64,7 +65,7 @@ func (e *exchange) Abort(cause error)              { e.conclude(wire.Response{},
 
 func (e *exchange) conclude(response wire.Response, aborted error) {
 	c := e.connection
-	if c.noteAuthentication(); c.server.meter != nil {
+	if c.noteAuthentication(); c.server.meter != nil && !e.bare {
 		sent := len(response.Bytes)
 		for _, splice := range response.Splices {
 			sent += int(splice.Range.Length)
@@ -85,7 +86,9 @@ func (e *exchange) conclude(response wire.Response, aborted error) {
 // dispatch starts a request that has come whole. Requests start in order: on the
 // reader's own goroutine while they can, and otherwise on the connection's worker.
 func (c *connection) dispatch(e *exchange) {
-	e.key, e.size, e.came = int16(binary.BigEndian.Uint16(e.Frame())), len(e.Frame()), time.Since(c.server.started)
+	if c.server.meter != nil {
+		e.key, e.size, e.came = int16(binary.BigEndian.Uint16(e.Frame())), len(e.Frame()), time.Since(c.server.started)
+	}
 	c.mu.Lock()
 	c.filling, c.queue = nil, append(c.queue, e)
 	if !e.pipelined {

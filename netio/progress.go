@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/millrace/millrace/core/disk"
 )
 
 const (
@@ -19,6 +21,8 @@ const (
 	stallRate                = 256 << 10
 	// While none waits, it may take Limits.RequestSilence, and a second more for each trickleRate bytes.
 	trickleRate = 1 << 10
+	// unreadFrame is more than the loop and crypto/tls can have read ahead.
+	unreadFrame = 256 << 10
 	// crowdPatience and two round trips are all the silence allowed to a suspect: see ranDry.
 	crowdPatience = 25 * time.Millisecond
 
@@ -37,6 +41,7 @@ func (s *Server) sweep() {
 			return
 		}
 		s.clock.Store(int64(time.Since(s.started)))
+		s.ceiling.Store(int64(disk.DescriptorCeiling()))
 		all := s.all()
 		for _, c := range all {
 			c.checkProgress()
@@ -72,6 +77,16 @@ func (c *connection) checkProgress() {
 	if cause != nil {
 		c.cut(cause)
 	}
+}
+
+// stalledInQueue tells that a frame's turn has come, others wait behind it, and none of it has arrived
+// in all its wait. So memory is not cleared for a client that only declares the largest of requests.
+func (c *connection) stalledInQueue(size int, share reservation, asked time.Duration) bool {
+	if size < unreadFrame || c.server.now()-asked <= stallGrace || !share.wanted() {
+		return false
+	}
+	n, _, _ := unix.Recvfrom(c.socket, make([]byte, 1), unix.MSG_PEEK)
+	return n <= 0
 }
 
 // ranDry is called by a reading goroutine that finds the socket empty, and tells

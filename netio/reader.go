@@ -6,11 +6,11 @@ import (
 	"errors"
 	"io"
 	"net"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/millrace/millrace/core/buffer"
+	"github.com/millrace/millrace/core/disk"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -99,8 +99,8 @@ func (c *connection) readPaused() {
 			err = nil
 		} else if err = c.rejoinLoop(); err == nil {
 			return
-		} else if outOfDescriptors(err) {
-			time.Sleep(descriptorPause)
+		} else if disk.OutOfDescriptors(err) {
+			c.pause()
 			err = nil
 		}
 	}
@@ -278,9 +278,12 @@ func (c *connection) admit(size int, admission wire.Admission, wait bool) (*exch
 			return nil, errMustWait
 		} else if wait && !share.take(c.ctx) {
 			return nil, errEnded
+		} else if wait && c.stalledInQueue(size, share, asked) {
+			share.release()
+			return nil, errStalled
 		}
 	}
-	e := &exchange{connection: c, pipelined: admission.Pipelined, buffer: buffer.Get(size), footprint: footprint, reservation: share, asked: asked, began: c.server.now()}
+	e := &exchange{connection: c, pipelined: admission.Pipelined, bare: admission.Bare, buffer: buffer.Get(size), footprint: footprint, reservation: share, asked: asked, began: c.server.now()}
 	budget.held.Add(int64(footprint))
 	c.touch()
 	c.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -135,8 +134,8 @@ func (c *connection) send(mayBlock bool) error {
 	}
 	c.holdUnread(w.held)
 	defer c.holdUnread(0)
-	for w.waiter, err = c.file(); outOfDescriptors(err); w.waiter, err = c.file() {
-		time.Sleep(descriptorPause)
+	for w.waiter, err = c.file(); disk.OutOfDescriptors(err); w.waiter, err = c.file() {
+		c.pause()
 		if err := c.sendAvailable(); !errors.Is(err, unix.EAGAIN) {
 			return err
 		}

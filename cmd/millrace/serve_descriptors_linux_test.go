@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -71,6 +73,28 @@ func TestABrokerWithoutDescriptorsRefusesNewWorkAndRecovers(t *testing.T) {
 	awaitMatch(t, stderr, `refusing a client.*file descriptors`)
 	writeAndRead()
 
+	// Each client that stops reading would take one more, until none was left for the broker's files.
+	held := func() int {
+		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", broker.Process.Pid))
+		check(err)
+		return len(open)
+	}
+	before := held()
+	for _, conn := range crowd[:limit/4] {
+		check(errors.Join(conn.Send(p.Fetch(0)), conn.Send(p.Fetch(0))))
+	}
+	eventually := func(what string, met func() bool) {
+		t.Helper()
+		for deadline := time.Now().Add(rawclient.Patience); !met(); time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("gave up waiting for %s, with %d descriptors open", what, held())
+			}
+		}
+	}
+	eventually("responses to wait", func() bool { return held() > before+limit/32 })
+	writeAndRead()
+	eventually("descriptors to be left", func() bool { return held() < limit-limit/32 })
+
 	// Now not even the descriptors that the broker keeps back can be had.
 	setLimit(3)
 	writeAndRead()
@@ -79,13 +103,10 @@ func TestABrokerWithoutDescriptorsRefusesNewWorkAndRecovers(t *testing.T) {
 	for _, conn := range crowd {
 		check(conn.Close())
 	}
-	for deadline := time.Now().Add(rawclient.Patience); ; time.Sleep(10 * time.Millisecond) {
-		if client, err = connect(); err == nil {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("new clients are still refused: %v", err)
-		}
-	}
+	eventually("a new client to be taken", func() bool {
+		client, err = connect()
+		return err == nil
+	})
 	check(create("after"))
 	writeAndRead()
 }

@@ -32,6 +32,13 @@ func DescriptorsCritical() bool {
 	return free < kept/4
 }
 
+// DescriptorCeiling is the first number that a connected client must not take for itself. A new
+// descriptor gets the lowest free number, so whoever keeps below this leaves half of those that are kept.
+func DescriptorCeiling() int {
+	limit := DescriptorLimit()
+	return limit - keptOf(limit)/2
+}
+
 // DescriptorLimit asks each time, since an operator can change the limit of a running process.
 func DescriptorLimit() int {
 	var limits unix.Rlimit
@@ -41,9 +48,11 @@ func DescriptorLimit() int {
 	return int(min(limits.Cur, math.MaxInt32))
 }
 
+func keptOf(limit int) int { return min(keptDescriptors, limit/8) }
+
 func spareDescriptors() (free, kept int) {
 	limit := DescriptorLimit()
-	return limit - usedDescriptors(limit), min(keptDescriptors, limit/8)
+	return limit - usedDescriptors(limit), keptOf(limit)
 }
 
 func usedDescriptors(limit int) int {

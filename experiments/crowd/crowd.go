@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"io"
 	"net"
 	"sync"
@@ -18,6 +19,8 @@ const (
 	dialers = 32
 	// comeBack is how soon a member that was cut off connects again.
 	comeBack = 100 * time.Millisecond
+	// largestRequest is the default of socket.request.max.bytes.
+	largestRequest = 100 << 20
 )
 
 // habit is what a member of the crowd sends before it falls silent.
@@ -38,6 +41,7 @@ func habits() []habit {
 		{stream: produce(30_000)[:29_000]},
 		{stream: large[:100]},
 		{stream: large[:len(large)/2]},
+		{stream: append(binary.BigEndian.AppendUint32(nil, largestRequest), large[4:100]...)},
 		{stream: bytes.Repeat(rawclient.Frame(stock.Fetch(0), 1), 16), deaf: true},
 		{stream: bytes.Repeat(rawclient.Frame(rawclient.Metadata(), 1), 1000), deaf: true},
 	}
