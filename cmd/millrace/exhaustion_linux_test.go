@@ -254,16 +254,15 @@ func TestABrokerOutlastsHavingNoDescriptor(t *testing.T) {
 func TestPartitionsCannotTakeEveryDescriptor(t *testing.T) {
 	s := starve(t, t.TempDir(), false)
 	s.limitDescriptors(160)
-	s.produce(5)()
-	admin := kadm.NewClient(s.client())
-	admin.SetTimeoutMillis(200)
-	if _, err := admin.CreateTopic(t.Context(), 200, 1, nil, "wide"); !errors.Is(err, kerr.RequestTimedOut) {
-		t.Errorf("a topic that the broker cannot open is answered with %v", err)
-	}
-	s.says("/metrics", "millrace_failed_replicas 101\n")
+	s.fails("would hold 101 replicas, and its limit on open files has room for 100", "topic create wide --partitions 100")
+	s.ok("topic create wide --partitions 99")
+	s.fails("has room for 100", "topic alter wide --partitions 100")
 	s.produce(5)()
 	s.reads(s.consumerAt(0), 0)
+	// The groups that hold offsets have no files.
+	s.must(kadm.NewClient(s.client()).CommitAllOffsets(t.Context(), "g", kadm.Offsets{"t": {0: {Topic: "t"}}}))
 
 	s.limitDescriptors(1024)
+	s.ok("topic alter wide --partitions 100")
 	s.says("/readyz?synced", "ok")
 }

@@ -50,11 +50,17 @@ func (c *Cluster) Prepare(command *metadata.Command) error {
 		if err := errors.Join(image.CheckNew(create.Name), checkCase(image, create.Name)); err != nil {
 			return err
 		}
-		return c.place(image, nil, &create.Layout)
+		if err := c.place(image, nil, &create.Layout); err != nil || create.Name == metadata.OffsetsTopic {
+			return err
+		}
+		return checkRoom(image, create.Assignment, c.Leaders.roomOf)
 	case command.AddPartitions != nil:
 		add := *command.AddPartitions
 		command.AddPartitions = &add
-		return c.place(image, image.TopicByID(add.Topic), &add.Layout)
+		if err := c.place(image, image.TopicByID(add.Topic), &add.Layout); err != nil {
+			return err
+		}
+		return checkRoom(image, add.Assignment, c.Leaders.roomOf)
 	}
 	return nil
 }

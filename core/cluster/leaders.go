@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
+	"github.com/millrace/millrace/core/partition"
 )
 
 // retellInterval is how often a broker repeats all that it leads, since notices can be lost.
@@ -51,6 +52,8 @@ func (r Requests) Has(group ident.Group, request Request) bool { return r[group]
 type notice struct {
 	// Serving is set between the broker's start and the beginning of its shutdown.
 	Serving bool `json:"serving"`
+	// Room is how many replicas its limit on open files has room for.
+	Room int `json:"room,omitempty"`
 	// Whole says that Leads is all that the broker leads.
 	Whole bool   `json:"whole,omitempty"`
 	Leads []Lead `json:"leads,omitempty"`
@@ -68,6 +71,7 @@ type Leaders struct {
 	mu      sync.RWMutex
 	leads   map[ident.Group]Lead
 	serving map[ident.Broker]bool
+	room    map[ident.Broker]int
 	// open and full make up this broker's own entry in serving.
 	open, full bool
 	// told is when each broker that is alive was last told everything.
@@ -78,7 +82,7 @@ type Leaders struct {
 func newLeaders(c *Cluster) *Leaders {
 	return &Leaders{
 		cluster: c, leads: map[ident.Group]Lead{}, serving: map[ident.Broker]bool{}, told: map[ident.Broker]time.Time{},
-		asked: Requests{},
+		asked: Requests{}, room: map[ident.Broker]int{},
 	}
 }
 
@@ -155,7 +159,7 @@ func (l *Leaders) Publish(leads []Lead) {
 }
 
 func (l *Leaders) encode(n notice) []byte {
-	n.Serving = l.serving[l.cluster.Self()]
+	n.Serving, n.Room = l.serving[l.cluster.Self()], partition.MaxOpen()
 	encoded, _ := json.Marshal(n)
 	return encoded
 }
@@ -187,7 +191,7 @@ func (l *Leaders) Hear(from ident.Broker, encoded []byte) {
 	}
 	l.mu.Lock()
 	changed := l.serving[from] != n.Serving || len(n.Groups) > 0
-	l.serving[from] = n.Serving
+	l.serving[from], l.room[from] = n.Serving, n.Room
 	listed := make(map[ident.Group]bool, len(n.Leads))
 	for _, lead := range n.Leads {
 		listed[lead.Group], changed = true, l.record(from, lead) || changed

@@ -22,8 +22,9 @@ const (
 // trouble is a replica that has failed, or has no leader.
 type trouble struct {
 	since time.Time
-	// failed is the group whose failure has been logged.
+	// failed is the group whose failure has been seen. A retry that fails for the same cause is not logged.
 	failed replication.Group
+	cause  string
 	// rescue is the partition's revision when the operator asked, at asked, for an unclean election.
 	rescue uint64
 	asked  time.Time
@@ -53,8 +54,10 @@ func (s *steward) recover(r *Replica, state replication.State, now time.Time) {
 	t, known := s.troubled[p.Group]
 	defer func() { s.troubled[p.Group] = t }()
 	if state.Err != nil && t.failed != r.Group {
-		s.Logger.Error("a replica has stopped", "partition", r.folder(), "error", state.Err)
-		t.since, t.failed = now, r.Group
+		if t.cause != state.Err.Error() {
+			s.Logger.Error("a replica has stopped", "partition", r.folder(), "error", state.Err)
+		}
+		t.since, t.failed, t.cause = now, r.Group, state.Err.Error()
 	} else if !known {
 		t.since = now
 	}

@@ -63,10 +63,10 @@ func TestAListenersOwnSettingsWin(t *testing.T) {
 
 func TestNoSecuritySettingIsIgnoredSilently(t *testing.T) {
 	for lines, want := range map[string]string{
-		"ssl.client.auth=required":                                            "no effect, since no listener that they apply to uses TLS: ssl.client.auth",
-		"listeners=SSL://:1 listener.name.sll.ssl.client.auth=required":       "uses TLS: listener.name.sll.ssl.client.auth",
-		"listeners=SASL_SSL://:1 ssl.client.auth=required":                    "set listener.name.sasl_ssl.ssl.client.auth",
-		"listeners=SSL://:1 peer.certificate.subjects=CN=a":                   "uses TLS: peer.certificate.subjects",
+		"ssl.client.auth=required":                                      "no effect, since no listener that they apply to uses TLS: ssl.client.auth",
+		"listeners=SSL://:1 listener.name.sll.ssl.client.auth=required": "uses TLS: listener.name.sll.ssl.client.auth",
+		"listeners=SASL_SSL://:1 ssl.client.auth=required":              "set listener.name.sasl_ssl.ssl.client.auth",
+		"listeners=SSL://:1 peer.certificate.subjects=CN=a":             "uses TLS: peer.certificate.subjects",
 		"ssl.provider=x":                                                      "security setting ssl.provider has no meaning",
 		"ssl.client.authentication=required":                                  "unknown setting",
 		"listener.name.a.ssl.client.aut=required":                             `did you mean "ssl.client.auth"`,
