@@ -206,5 +206,7 @@ func TestTheWorkOfComparingIsBounded(t *testing.T) {
 	text := `{'type':'enum','name':'E','symbols':[` + symbols.String() + `'last']}`
 	schema := parse(t, text)
 	roundTrip(t, schema, `'last'`, "")
-	expectError(t, "two huge enums", errors.Join(Resolve(schema, parse(t, text)).Problems...), "more than 400000 ways")
+	for _, writer := range []string{text, `{'type':'enum','name':'E','symbols':['last']}`} {
+		expectError(t, writer, errors.Join(Resolve(schema, parse(t, writer)).Problems...), "more than 400000 ways")
+	}
 }

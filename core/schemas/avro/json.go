@@ -124,11 +124,22 @@ func parseJSON(text []byte, maxDepth int) (*value, error) {
 	if !json.Valid(text) {
 		err := json.Unmarshal(text, new(json.RawMessage))
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("it is not JSON: %w, at byte %d", err, syntax.Offset)
+			return nil, fmt.Errorf("it is not JSON: %w, at %s", err, placeOf(text[:syntax.Offset]))
 		}
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
 	return (&scanner{text, maxDepth}).value(0)
+}
+
+// placeOf says where the last byte read is, as an editor would show it.
+func placeOf(read []byte) string {
+	before := read[:max(len(read)-1, 0)]
+	start := bytes.LastIndexByte(before, '\n') + 1
+	column := fmt.Sprint("column ", utf8.RuneCount(before[start:])+1)
+	if start == 0 {
+		return column
+	}
+	return fmt.Sprintf("line %d, %s", bytes.Count(before, []byte("\n"))+1, column)
 }
 
 // scanner takes apart JSON that is known to be valid.

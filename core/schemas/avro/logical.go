@@ -50,8 +50,8 @@ var clocks = map[string]*clock{
 }
 
 var (
-	uuidForm    = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	numberForm  = regexp.MustCompile(`^(-?\d+)(?:\.(\d+))?(?:[eE]([-+]?\d{1,4}))?$`)
+	uuidForm        = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	numberForm      = regexp.MustCompile(`^(-?\d+)(?:\.(\d+))?(?:[eE]([-+]?\d{1,4}))?$`)
 	belowNanosecond = regexp.MustCompile(`[.,]\d{9}0*[1-9]`)
 )
 

@@ -153,6 +153,8 @@ func (n *normalizer) declare(v *value, typ, namespace string) error {
 	switch {
 	case len(full) > maxNameBytes:
 		return fmt.Errorf("%w: the name %.60q is over %d bytes", ErrTooLarge, full, maxNameBytes)
+	case !fullName.MatchString(full):
+		return fmt.Errorf("a type cannot be named %q: between the dots, want letters, digits and underscores, and no digit first", full)
 	case slices.Contains(primitives, full):
 		return fmt.Errorf("a type cannot be named %s", full)
 	case n.declared[full] != nil:

@@ -143,7 +143,10 @@ func (r *resolver) choose(union, writer *node) *node {
 func (r *resolver) symbols(p *plan) {
 	if p.reader == p.writer {
 		return
-	} else if r.work += len(p.reader.symbols) * len(p.writer.symbols) / comparisonsPerPairing; r.work > maxPairings {
+	}
+	// The library's fingerprint of an enum is quadratic too, however small the other one is.
+	most := max(len(p.reader.symbols), len(p.writer.symbols))
+	if r.work += most * most / comparisonsPerPairing; r.work > maxPairings {
 		return
 	}
 	if err := r.library.Compatible(p.reader.enum, p.writer.enum); err != nil {

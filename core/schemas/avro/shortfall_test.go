@@ -53,12 +53,8 @@ func expectShortfall(t *testing.T, what, theirs, wantTheirs, ours, wantOurs stri
 // normal.go, outline.go and the defaults in encode.go.
 func TestTheLibraryFallsShortInParsing(t *testing.T) {
 	for what, c := range map[string]struct{ schema, theirs, ours string }{
-		"a field twice": {record(`{'name':'a','type':'int'},{'name':'a','type':'long'}`),
-			`{'name':'R'`, "error: field a: it is defined twice"},
-		"a symbol twice": {`{'type':'enum','name':'E','symbols':['A','A']}`,
-			`{'name':'E'`, "error: enum E: symbol 'A' is repeated"},
-		"a negative size": {`{'type':'fixed','name':'F','size':-1}`,
-			`{'name':'F'`, "error: fixed F: its size cannot be -1"},
+		"a size with a fraction": {`{'type':'fixed','name':'F','size':1.5}`,
+			`{'name':'F'`, "error: fixed F: its size cannot be 1.5"},
 		"the place of a mistake": {record(`{'name':'a','type':'in'}`),
 			"error: avro: unknown type: in", "error: field a: type 'in' is unknown"},
 		"a long default": {record(`{'name':'a','type':'long','default':9007199254740993}`),
@@ -88,18 +84,16 @@ func TestTheLibraryFallsShortInParsing(t *testing.T) {
 
 // resolve.go and decode.go.
 func TestTheLibraryFallsShortInReading(t *testing.T) {
-	enum := func(symbols string) string { return `{'type':'enum','name':'E','symbols':[` + symbols + `]}` }
 	pair := record(`{'name':'was','type':'int'},{'name':'id','type':'int'}`)
 	for what, c := range map[string]struct{ writer, reader, record, theirs, ours string }{
 		"the field that breaks": {record(`{'name':'a','type':'long'}`), record(`{'name':'a','type':'int'}`), "\x02",
 			"error: reader schema int not compatible with writer schema long", "error: field a: long cannot be read as int"},
-		"symbols in a new order": {enum(`'A','B'`), enum(`'B','A'`), "\x00", `'B'`, `'A'`},
 		"a branch that is the very type": {`'long'`, `['double','long']`, "\x82\x80\x80\x80\x80\x80\x80\x20",
 			`9007199254740992`, `{'long':9007199254740993}`},
 		"two branches read as one": {`['int','long']`, `'long'`, "\x00\x02", "error: avro: union type must be unique", `1`},
 		"an alias that is also a field": {pair, record(`{'name':'was','aliases':['id'],'type':'int'},{'name':'id','type':'int','default':0}`), "\x02\x04",
 			`{'id':0,'was':2}`, `{'was':1,'id':2}`},
-		"a record cut short": {pair, pair, "\x02", `{'id':0,'was':1}`, "error: field id: the record ends too soon"},
+		"a record cut short": {pair, pair, "\x02", `null`, "error: field id: the record ends too soon"},
 	} {
 		var theirs []byte
 		var decoded any

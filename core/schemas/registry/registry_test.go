@@ -195,7 +195,9 @@ func TestDeletion(t *testing.T) {
 
 func TestReferences(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		unit := func(symbols string) string { return brings(`{'type':'enum','name':'n.Unit','symbols':[` + symbols + `]}`) }
+		unit := func(symbols string) string {
+			return brings(`{'type':'enum','name':'n.Unit','symbols':[` + symbols + `]}`)
+		}
 		order := func(version int) string {
 			return brings(record(`{'name':'in','type':'n.Unit'}`), fmt.Sprintf(`'references':[{'name':'n.Unit','subject':'unit','version':%d}]`, version))
 		}
