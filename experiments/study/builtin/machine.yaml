@@ -7,7 +7,7 @@ notes:
   - The disk-and-loopback ceiling has a sender and no reader. So large runs both without a consumer and with three.
   - The small writes go round their numbers of partitions five times, so that a slow minute falls on all alike.
   - In partitions and connections the rate is fixed, so the cost is the broker's CPU and memory.
-  - In stored nothing is deleted, and the levels are how long the load has run flat out before it is measured.
+  - In stored nothing is deleted below 12 GiB, and the levels are how long the load has run flat out before it is measured.
 
 repeats: 3
 warming: {most: 0}
@@ -48,7 +48,7 @@ cells:
   - id: stored
     title: large batches behind stored data
     repeats: 2
-    workload: {retain: 0, duration: 2s}
+    workload: {retain: 0, duration: 2s, topic-settings: {retention.bytes: 2147483648}}
     vary: {warmup: [200ms, 2s, 20s]}
 
   - id: small
