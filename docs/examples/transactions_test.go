@@ -9,8 +9,8 @@ import (
 
 // An aborted record stays in the log, and only read_committed leaves it out.
 func Example_readCommitted() {
-	createTopic("transfers", 1)
-	producer := connect(kgo.TransactionalID("teller"), kgo.DefaultProduceTopic("transfers"))
+	createTopic("ledger", 1)
+	producer := connect(kgo.TransactionalID("teller"), kgo.DefaultProduceTopic("ledger"))
 	defer producer.Close()
 	transact := func(value string, end kgo.TransactionEndTry) {
 		check(producer.BeginTransaction())
@@ -20,10 +20,10 @@ func Example_readCommitted() {
 	transact("aborted", kgo.TryAbort)
 	transact("committed", kgo.TryCommit)
 
-	careful := connect(kgo.ConsumeTopics("transfers"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	careful := connect(kgo.ConsumeTopics("ledger"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	defer careful.Close()
 	fmt.Println(values(poll(careful, 1)))
-	plain := connect(kgo.ConsumeTopics("transfers"))
+	plain := connect(kgo.ConsumeTopics("ledger"))
 	defer plain.Close()
 	fmt.Println(values(poll(plain, 2)))
 	// Output:
