@@ -65,7 +65,9 @@ func (c *connection) report(cause error) {
 	}
 }
 
-func hungUp(err error) bool { return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) }
+func hungUp(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+}
 
 // streamEnded tells a reader's errors that only say that there is no more to read.
 func streamEnded(err error) bool {

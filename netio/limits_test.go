@@ -127,6 +127,17 @@ func TestHandshakesAreBounded(t *testing.T) {
 	plain.wantClosed(t, plain.send(t, hello), "handshake")
 }
 
+func TestAHandshakeThatNeverEndsIsCutByItsBytes(t *testing.T) {
+	t.Parallel()
+	// A ClientHello that declares 65,535 bytes, of which a sixth come, one in each record.
+	const beginning, oneByte = "\x16\x03\x01\x00\x04" + "\x01\x00\xff\xff", "\x16\x03\x01\x00\x01" + "\x00"
+	stream := append([]byte(beginning), bytes.Repeat([]byte(oneByte), strangerBytes/len(oneByte)+1)...)
+	secured := startEcho(t, wire.SSL)
+	bare := rig{Server: secured.Server, address: secured.address}
+	bare.wantClosed(t, bare.send(t, stream), "handshake")
+	secured.wantServed(t, hello)
+}
+
 func TestConnectionsAreCountedInAllAndByAddress(t *testing.T) {
 	t.Parallel()
 	loopback := netip.MustParseAddr("127.0.0.1")

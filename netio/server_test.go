@@ -3,6 +3,7 @@ package netio
 import (
 	"bytes"
 	"crypto/ed25519"
+	cryptorand "crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/binary"
@@ -100,7 +101,7 @@ type rig struct {
 func selfSigned(t testing.TB) (server, client *tls.Config) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
-	signed, err := x509.CreateCertificate(nil, template, template, public, private)
+	signed, err := x509.CreateCertificate(cryptorand.Reader, template, template, public, private)
 	if err == nil {
 		template, err = x509.ParseCertificate(signed)
 	}
