@@ -9,6 +9,8 @@ import (
 	"net"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/millrace/millrace/core/buffer"
 )
 
@@ -38,47 +40,55 @@ func (p *Payload) Release() {
 }
 
 func (n *Network) accept() {
-	places := make(chan struct{}, maxIncoming)
+	failures := rate.Sometimes{Interval: complaintInterval}
 	for n.ctx.Err() == nil {
-		places <- struct{}{}
+		if len(n.places) == cap(n.places) {
+			n.strangers.hurry()
+		}
+		n.places <- struct{}{}
 		conn, err := n.listener.Accept()
 		if err != nil {
-			<-places
+			<-n.places
 			if n.ctx.Err() == nil {
-				n.logger.Warn("cannot accept a peer", "error", err)
+				failures.Do(func() { n.logger.Warn("cannot accept a peer", "error", err) })
 				time.Sleep(lastPause)
 			}
 			continue
 		}
+		greeted := n.strangers.add(conn)
 		n.running.Go(func() {
 			ctx, cancel := context.WithCancel(n.ctx)
 			defer cancel()
 			context.AfterFunc(ctx, func() { _ = conn.Close() })
-			if err := n.serve(ctx, conn); err != nil {
+			secured, theirs, err := n.welcome(conn)
+			if greeted(); err == nil {
+				err = n.serve(ctx, conn, secured, theirs)
+			}
+			if err != nil {
 				n.logger.Debug("a peer's connection ended", "from", conn.RemoteAddr(), "error", err)
 			}
-			<-places
+			<-n.places
 		})
 	}
 }
 
-func (n *Network) serve(ctx context.Context, socket net.Conn) error {
-	_ = socket.SetDeadline(time.Now().Add(silenceLimit))
-	conn, err := n.secureIncoming(socket)
-	if err != nil {
-		return err
+// welcome secures a caller's socket, and exchanges greetings.
+func (n *Network) welcome(socket net.Conn) (conn net.Conn, theirs greeting, err error) {
+	if conn, err = n.secureIncoming(socket); err != nil {
+		return nil, theirs, err
 	}
-	theirs, err := readGreeting(conn)
-	if errors.Is(err, errSpeaksTLS) {
+	if theirs, err = readGreeting(conn); errors.Is(err, errSpeaksTLS) {
 		n.complain(conn, err)
 	}
 	if err != nil {
-		return err
+		return nil, theirs, err
 	}
 	refusal := n.check(theirs, theirs.Purpose)
-	if err := errors.Join(n.greet(conn, "", refusal), refusal); err != nil {
-		return err
-	}
+	return conn, theirs, errors.Join(n.greet(conn, "", refusal), refusal)
+}
+
+// serve takes a broker that has been welcomed. conn is its socket, or the TLS on that.
+func (n *Network) serve(ctx context.Context, socket, conn net.Conn, theirs greeting) error {
 	if theirs.Purpose == forCall {
 		return n.serveCall(ctx, conn)
 	}
@@ -99,7 +109,7 @@ func (n *Network) serve(ctx context.Context, socket net.Conn) error {
 	signal(l.controlWake)
 	signal(l.batchesWake)
 	number := l.incoming.Add(1)
-	err = n.receive(ctx, conn, l, true)
+	err := n.receive(ctx, conn, l, true)
 	if l.incoming.Load() == number && n.ctx.Err() == nil {
 		l.heard.Store(0)
 		n.replicas.Disconnected(l.broker)

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/millrace/millrace/core/ident"
 )
@@ -81,9 +82,12 @@ type Network struct {
 	logger   *slog.Logger
 	listener net.Listener
 	dial     Dialer
-	// security is nil without TLS. complained is when a refusal was last logged.
-	security   Security
-	complained atomic.Pointer[time.Time]
+	// places has one for each incoming connection.
+	places    chan struct{}
+	strangers strangers
+	// security is nil without TLS.
+	security Security
+	refusals rate.Sometimes
 	// seeds are the addresses that the user gave.
 	seeds    map[ident.Broker]string
 	replicas Replicas
@@ -103,7 +107,10 @@ type Network struct {
 // New returns a network that takes peers from listener. With a nil listener the
 // broker is alone, and nothing is ever sent. ctx may carry a Dialer.
 func New(ctx context.Context, listener net.Listener, seeds map[ident.Broker]string, logger *slog.Logger) *Network {
-	n := &Network{logger: logger, listener: listener, seeds: seeds, payloads: semaphore.NewWeighted(payloadBudget)}
+	n := &Network{
+		logger: logger, listener: listener, seeds: seeds, payloads: semaphore.NewWeighted(payloadBudget),
+		places: make(chan struct{}, maxIncoming), refusals: rate.Sometimes{Interval: complaintInterval},
+	}
 	if n.dial, _ = ctx.Value(dialerKey{}).(Dialer); n.dial == nil {
 		n.dial = func(ctx context.Context, address string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)

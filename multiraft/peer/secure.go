@@ -44,9 +44,9 @@ func (n *Network) secureIncoming(conn net.Conn) (net.Conn, error) {
 }
 
 func (n *Network) complain(conn net.Conn, cause error) {
-	if last, now := n.complained.Load(), time.Now(); (last == nil || now.Sub(*last) > complaintInterval) && n.complained.CompareAndSwap(last, &now) {
+	n.refusals.Do(func() {
 		n.logger.Warn("refusing a connection to the peer port", "from", conn.RemoteAddr(), "error", cause)
-	}
+	})
 }
 
 func (n *Network) secureOutgoing(conn net.Conn, address string) (net.Conn, error) {
