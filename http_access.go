@@ -58,6 +58,7 @@ func (b *Broker) serveAuthenticated(w http.ResponseWriter, r *http.Request) {
 		// Many clients send their password only when asked for it.
 		if !errors.Is(err, errNoLogin) {
 			b.guard.Failed(client.Address, fmt.Errorf("over HTTP: %w", err))
+			b.guard.DelayRefusal(r.Context())
 		}
 		if errors.Is(err, errNoLogin) || errors.Is(err, sasl.ErrRefused) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="millrace", charset="UTF-8"`)

@@ -6,6 +6,7 @@
 package access
 
 import (
+	"context"
 	"crypto/x509"
 	"log/slog"
 	"net/netip"
@@ -68,6 +69,15 @@ func (g *Guard) CertificatePrincipal(listener string, certificate *x509.Certific
 func (g *Guard) Failed(client netip.Addr, cause error) {
 	if g.Failures.Add(1); g.failureLines.Allow() {
 		g.logger.Warn("a client failed to authenticate", "client", client, "cause", cause)
+	}
+}
+
+// DelayRefusal comes before the answer to a failed login, to slow down guessing.
+// It returns early if ctx ends.
+func (g *Guard) DelayRefusal(ctx context.Context) {
+	select {
+	case <-time.After(g.settings.FailureDelay):
+	case <-ctx.Done():
 	}
 }
 

@@ -59,10 +59,7 @@ func (c call) prove(message []byte) ([]byte, error) {
 	}
 	if err != nil {
 		c.fail(fmt.Errorf("%s: %w", c.mechanism, err))
-		select {
-		case <-time.After(c.Settings.FailureDelay):
-		case <-c.ctx.Done():
-		}
+		c.Guard.DelayRefusal(c.ctx)
 		return nil, err
 	}
 	if principal != "" {
