@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,6 +34,15 @@ func (c call) joinGroup(request *kmsg.JoinGroupRequest, response *kmsg.JoinGroup
 // clientHost is the client's address as Java writes it.
 func (c call) clientHost() string { return "/" + c.client.Address.String() }
 
+// storedLength is a name's bytes once the next coordinator has read it from JSON,
+// in which each byte that is not UTF-8 becomes three.
+func storedLength(name string) (length int) {
+	for _, r := range name {
+		length += utf8.RuneLen(r)
+	}
+	return length
+}
+
 func (c call) join(request *kmsg.JoinGroupRequest) classic.JoinResult {
 	shard, id, err := c.memberCoordinator(request.Group)
 	if session := request.SessionTimeoutMillis; request.Group != "" && (session < c.Settings.MinSessionMillis || session > c.Settings.MaxSessionMillis) {
@@ -51,14 +61,14 @@ func (c call) join(request *kmsg.JoinGroupRequest) classic.JoinResult {
 	if request.Version == 0 {
 		join.RebalanceMillis = join.SessionMillis
 	}
-	longest := len(request.ProtocolType)
+	longest := storedLength(request.ProtocolType)
 	if request.InstanceID != nil {
-		longest = max(longest, len(*request.InstanceID))
+		longest = max(longest, storedLength(*request.InstanceID))
 	}
 	for _, protocol := range request.Protocols {
 		// The group keeps the metadata, and must not keep the whole request with it.
 		join.Protocols = append(join.Protocols, records.Protocol{Name: protocol.Name, Metadata: bytes.Clone(protocol.Metadata)})
-		longest = max(longest, len(protocol.Name))
+		longest = max(longest, storedLength(protocol.Name))
 	}
 	if longest > maxName {
 		return classic.JoinResult{Err: kerr.InvalidRequest, Member: request.MemberID}

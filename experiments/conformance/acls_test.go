@@ -74,7 +74,9 @@ func TestOneRequestCreatesALimitedNumberOfACLs(t *testing.T) {
 
 func TestNoGroupCanMakeTheListOfGroupsUnreadable(t *testing.T) {
 	_, root := startSecured(t, nil)
-	p, m, long := root.newTopic(1, nil), root.outsider(), strings.Repeat("x", 1<<15)
+	// It fits a request, and has 32,768 bytes once it is stored as UTF-8.
+	long := strings.Repeat("\xffx", 1<<13)
+	p, m := root.newTopic(1, nil), root.outsider()
 	commit := m.commitRequest(8, p, 1)
 	commit.Group = long
 	root.wantOnly("a commit for a long id", commit, kerr.InvalidGroupID)
