@@ -134,7 +134,7 @@ func TestWhatCannotBeStoredIsRefused(t *testing.T) {
 		"any kind": func(b *Binding) { b.Kind = kmsg.ACLResourceTypeAny }, "a later kind": func(b *Binding) { b.Kind = lastKind + 1 },
 		"match": func(b *Binding) { b.Pattern = kmsg.ACLResourcePatternTypeMatch }, "any operation": func(b *Binding) { b.Operation = kmsg.ACLOperationAny },
 		"no permission": func(b *Binding) { b.Permission = 0 }, "no name": func(b *Binding) { b.Name = "" }, "another cluster": func(b *Binding) { b.Kind = Cluster },
-		"a bare user": func(b *Binding) { b.Principal = "alice" }, "not UTF-8": func(b *Binding) { b.Host = "\xff" },
+		"a bare user": func(b *Binding) { b.Principal = "alice" }, "not UTF-8": func(b *Binding) { b.Host = "\xff" }, "no host": func(b *Binding) { b.Host = "" },
 		"a long name": func(b *Binding) { b.Name = strings.Repeat("x", MaxText+1) }, "a bad range": func(b *Binding) { b.Host = "10.0.0.0/33" },
 	} {
 		b := valid

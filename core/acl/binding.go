@@ -116,6 +116,8 @@ func (b Binding) Check() error {
 		return invalid("an ACL's resource name, principal and host are each at most %d bytes of UTF-8", MaxText)
 	case b.Name == "":
 		return invalid("an ACL's resource needs a name")
+	case b.Host == "":
+		return invalid("an ACL needs a host, which is %s for all", Wildcard)
 	case b.Kind == Cluster && b.Name != ClusterName:
 		return invalid("the cluster's name in an ACL is %s", ClusterName)
 	case !strings.Contains(b.Principal, ":"):

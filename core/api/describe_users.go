@@ -39,9 +39,10 @@ func (c call) describeUsers(request *kmsg.DescribeUserSCRAMCredentialsRequest, r
 	}
 }
 
+// refuseDescribeUsers gives a result for each user, and like Kafka names none.
 func refuseDescribeUsers(request *kmsg.DescribeUserSCRAMCredentialsRequest, response *kmsg.DescribeUserSCRAMCredentialsResponse, err error) {
 	response.ErrorCode, response.ErrorMessage = refusal.Code(err), refusal.Message(err)
-	for _, user := range request.Users {
-		response.Results = append(response.Results, describedUser{User: user.Name, ErrorCode: response.ErrorCode, ErrorMessage: response.ErrorMessage})
+	for range request.Users {
+		response.Results = append(response.Results, describedUser{ErrorCode: response.ErrorCode, ErrorMessage: response.ErrorMessage})
 	}
 }

@@ -17,7 +17,7 @@ func (c call) saslHandshake(request *kmsg.SASLHandshakeRequest, response *kmsg.S
 		return
 	}
 	offered, wanted := c.Settings.LoginOn(c.connection.Listener).Mechanisms, sasl.Mechanism(request.Mechanism)
-	if c.stage == known {
+	if c.stage == known && wanted != c.mechanism { // A login is renewed as it was made.
 		offered = []sasl.Mechanism{c.mechanism}
 	}
 	for _, m := range offered {

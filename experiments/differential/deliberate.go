@@ -25,6 +25,7 @@ const (
 	zombie        = `^transaction ongoing/resume as the epoch (before|after)/`
 	noProducer    = `^transactional batches/without a producer id/`
 	twiceProduced = `^Produce/Topics(\[0\]\.Partitions)?=repeated/`
+	createdByUse  = `^auto-creation/first$|^rights to Metadata that creates/with all$`
 )
 
 // Deliberates lists every way in which Millrace is meant to differ from Kafka.
@@ -187,8 +188,8 @@ var Deliberates = []Deliberate{
 		"A Metadata request that creates a topic already describes it.",
 		"The answer waits for the leaders, which saves the client a retry.",
 		[]Matcher{
-			match(kmsg.Metadata, `^auto-creation/first$`, `ErrorCode`, `UNKNOWN_TOPIC_OR_PARTITION`, `0`),
-			match(kmsg.Metadata, `^auto-creation/first$`, `TopicID|Partitions\[0\]`, `null|absent`, anything),
+			match(kmsg.Metadata, createdByUse, `ErrorCode`, `UNKNOWN_TOPIC_OR_PARTITION`, `0`),
+			match(kmsg.Metadata, createdByUse, `TopicID|Partitions\[0\]`, `null|absent`, anything),
 		},
 	},
 	{
