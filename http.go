@@ -25,7 +25,7 @@ const (
 	httpIdleTime   = 2 * time.Minute
 
 	maxHTTPHeaderBytes = 32 << 10
-	maxHTTPBodyBytes   = 16 << 20
+	maxHTTPBodyBytes   = 8 << 20
 	// maxScrapes are answered at once. More get 503.
 	maxScrapes = 8
 )

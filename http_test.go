@@ -75,7 +75,7 @@ func (w watched) ask(line, body string, changes ...func(*http.Request)) (status 
 	for _, change := range changes {
 		change(request)
 	}
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: w.secure, DisableKeepAlives: true}, Timeout: webPatience}
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: w.secure, DisableKeepAlives: true, ExpectContinueTimeout: webPatience}, Timeout: webPatience}
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, err.Error()
@@ -155,6 +155,7 @@ func TestHTTPBoundsConnectionsHeadersAndBodies(t *testing.T) {
 	w := watch(t, Config{})
 	w.expect(http.StatusRequestHeaderFieldsTooLarge, "", "GET /healthz", func(r *http.Request) { r.Header.Set("Cookie", strings.Repeat("x", 2*maxHTTPHeaderBytes)) })
 	w.expect(http.StatusRequestEntityTooLarge, "", "POST /subjects/s/versions", func(r *http.Request) {
+		r.Header.Set("Expect", "100-continue") // A client that is still writing may hear only of the reset.
 		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(strings.Repeat(" ", maxHTTPBodyBytes+1))), maxHTTPBodyBytes+1
 	})
 	w.expect(http.StatusForbidden, "cross-origin", "DELETE /subjects/s", func(r *http.Request) { r.Header.Set("Sec-Fetch-Site", "cross-site") })

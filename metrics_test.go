@@ -134,7 +134,7 @@ func TestMetricsCountWhatClientsDidAndTheDocsNameThem(t *testing.T) {
 		`partition_errors_total{api="Produce",error="MESSAGE_TOO_LARGE"}`: 1,
 
 		`consumer_lag_records{group="billing",topic="orders"}`:                          12,
-		`consumer_lag_records{group="?\n\"",topic="orders"}`:                            12,
+		"consumer_lag_records{group=\"\uFFFD" + `\n\"",topic="orders"}`:                 12,
 		`consumer_lag_records{group="` + strings.Repeat("g", 256) + `",topic="orders"}`: 24,
 
 		`groups`: 4, `committed_offsets`: 12, `transactions_total{outcome="commit"}`: 2, `transactions_total{outcome="abort"}`: 1,
@@ -164,6 +164,8 @@ var (
 	metricUse   = regexp.MustCompile(`\b((?:millrace|process|go)_[a-z_]+)\{([^}]*)\}`)
 	labelName   = regexp.MustCompile(`(?:^|[{,] ?)([a-z]+)`)
 	labelGroups = regexp.MustCompile(`by \(([^)]*)\)|\{\{([a-z]+)\}\}`)
+	// A command may pick metrics by the start of their names.
+	grepPrefix = regexp.MustCompile(`grep \^[a-z_]+`)
 	// Series of a histogram are known by its name too.
 	histogramPart = regexp.MustCompile(`_(bucket|sum|count)$`)
 )
@@ -201,7 +203,7 @@ func checkDocumentedMetrics(w watched, got samples) {
 	}
 	pages, _ := filepath.Glob("docs/*.md")
 	for _, path := range append(pages, "README.md") {
-		check(path, read(path))
+		check(path, grepPrefix.ReplaceAllString(read(path), ""))
 	}
 	listed := metricName.FindAllString(read("docs/monitoring.md"), -1)
 	for name := range served {

@@ -191,7 +191,12 @@ func TestABrokerOutlastsADiskThatAnotherProgramFills(t *testing.T) {
 	await := s.produce(2)
 	s.says("/metrics", `millrace_partition_errors_total{api="Produce",error="`+kerr.KafkaStorageError.Message)
 	s.reads(s.consumerAt(0), 0)
-	s.ok("topic create made-without-room --partitions 50")
+	s.until("the controller knows of it", func() bool {
+		tried, err := kadm.NewClient(s.producer).ValidateCreateTopics(t.Context(), 1, 1, nil, "new")
+		s.must(err)
+		return errors.Is(tried["new"].Err, kerr.KafkaStorageError)
+	})
+	s.fails("the disk of broker 1 is full", "topic create new")
 	s.ok("topic delete old")
 	await()
 	s.says("/readyz", "ok")

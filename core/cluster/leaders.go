@@ -9,7 +9,6 @@ import (
 
 	"github.com/millrace/millrace/core/batch"
 	"github.com/millrace/millrace/core/ident"
-	"github.com/millrace/millrace/core/partition"
 )
 
 // retellInterval is how often a broker repeats all that it leads, since notices can be lost.
@@ -52,8 +51,7 @@ func (r Requests) Has(group ident.Group, request Request) bool { return r[group]
 type notice struct {
 	// Serving is set between the broker's start and the beginning of its shutdown.
 	Serving bool `json:"serving"`
-	// Room is how many replicas its limit on open files has room for.
-	Room int `json:"room,omitempty"`
+	Room    room `json:"room,omitzero"`
 	// Whole says that Leads is all that the broker leads.
 	Whole bool   `json:"whole,omitempty"`
 	Leads []Lead `json:"leads,omitempty"`
@@ -71,7 +69,7 @@ type Leaders struct {
 	mu      sync.RWMutex
 	leads   map[ident.Group]Lead
 	serving map[ident.Broker]bool
-	room    map[ident.Broker]int
+	room    map[ident.Broker]room
 	// open and full make up this broker's own entry in serving.
 	open, full bool
 	// told is when each broker that is alive was last told everything.
@@ -82,7 +80,7 @@ type Leaders struct {
 func newLeaders(c *Cluster) *Leaders {
 	return &Leaders{
 		cluster: c, leads: map[ident.Group]Lead{}, serving: map[ident.Broker]bool{}, told: map[ident.Broker]time.Time{},
-		asked: Requests{}, room: map[ident.Broker]int{},
+		asked: Requests{}, room: map[ident.Broker]room{},
 	}
 }
 
@@ -144,6 +142,7 @@ func (l *Leaders) Publish(leads []Lead) {
 		case !l.cluster.Alive(id):
 			delete(l.told, id)
 			delete(l.serving, id)
+			delete(l.room, id)
 		case now.Sub(l.told[id]) >= retellInterval:
 			if l.cluster.config.Peers.Tell(id, whole()) {
 				l.told[id] = now
@@ -159,7 +158,7 @@ func (l *Leaders) Publish(leads []Lead) {
 }
 
 func (l *Leaders) encode(n notice) []byte {
-	n.Serving, n.Room = l.serving[l.cluster.Self()], partition.MaxOpen()
+	n.Serving, n.Room = l.serving[l.cluster.Self()], l.ownRoom()
 	encoded, _ := json.Marshal(n)
 	return encoded
 }

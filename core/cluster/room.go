@@ -12,19 +12,38 @@ import (
 	"github.com/millrace/millrace/core/refusal"
 )
 
-// roomOf is how many replicas a broker's limit on open files has room for, or 0 if it has not said.
-func (l *Leaders) roomOf(broker ident.Broker) int {
-	if broker == l.cluster.Self() {
-		return partition.MaxOpen()
-	}
+// room is what a broker tells the others of its room for new partitions. The zero room refuses nothing.
+type room struct {
+	// Replicas is how many its limit on open files has room for.
+	Replicas int  `json:"replicas,omitempty"`
+	DiskFull bool `json:"disk_full,omitempty"`
+}
+
+// ownRoom needs mu.
+func (l *Leaders) ownRoom() room { return room{Replicas: partition.MaxOpen(), DiskFull: l.full} }
+
+func (l *Leaders) roomOf(broker ident.Broker) room {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
+	if broker == l.cluster.Self() {
+		return l.ownRoom()
+	}
 	return l.room[broker]
 }
 
-// checkRoom refuses new partitions that a broker could not open. The replicas of
-// the internal topic have no files.
-func checkRoom(image *metadata.Image, assignment [][]ident.Broker, roomOf func(ident.Broker) int) error {
+// checkRoom refuses new partitions that could take no record, or that a broker could not open.
+func checkRoom(image *metadata.Image, assignment [][]ident.Broker, roomOf func(ident.Broker) room) error {
+	for _, brokers := range assignment {
+		full := slices.DeleteFunc(slices.Clone(brokers), func(broker ident.Broker) bool { return !roomOf(broker).DiskFull })
+		if len(full) > 0 && 2*len(full) >= len(brokers) {
+			return refusal.New(kerr.KafkaStorageError, "the disk of broker %d is full, or has less than log.min.free.bytes free", full[0])
+		}
+	}
+	return checkDescriptors(image, assignment, roomOf)
+}
+
+// checkDescriptors leaves out the replicas of the internal topic, which have no files.
+func checkDescriptors(image *metadata.Image, assignment [][]ident.Broker, roomOf func(ident.Broker) room) error {
 	counts := map[ident.Broker]int{}
 	for _, brokers := range assignment {
 		for _, broker := range brokers {
@@ -43,9 +62,9 @@ func checkRoom(image *metadata.Image, assignment [][]ident.Broker, roomOf func(i
 		}
 	}
 	for _, broker := range gaining {
-		if room := roomOf(broker); room > 0 && counts[broker] > room {
+		if most := roomOf(broker).Replicas; most > 0 && counts[broker] > most {
 			return refusal.New(kerr.PolicyViolation,
-				"broker %d would hold %d replicas, and its limit on open files has room for %d: raise its ulimit -n", broker, counts[broker], room)
+				"broker %d would hold %d replicas, and its limit on open files has room for %d: raise its ulimit -n", broker, counts[broker], most)
 		}
 	}
 	return nil

@@ -17,9 +17,10 @@ func TestNewPartitionsMustFitTheRoomThatEachBrokerHasTold(t *testing.T) {
 		"t": {Name: "t", Partitions: held}, metadata.OffsetsTopic: {Name: metadata.OffsetsTopic, Partitions: held},
 	}}
 	c := New(Config{Self: metadata.Broker{ID: 1}})
-	c.Leaders.Hear(2, []byte(`{"serving":true,"room":4}`))
-	c.Leaders.Hear(3, []byte(`{"serving":true,"room":2}`))
+	c.Leaders.Hear(2, []byte(`{"serving":true,"room":{"replicas":4}}`))
+	c.Leaders.Hear(3, []byte(`{"serving":true,"room":{"replicas":2}}`))
 	c.Leaders.Hear(4, []byte(`{"serving":true}`))
+	c.Leaders.Hear(5, []byte(`{"room":{"disk_full":true}}`))
 	for name, test := range map[string]struct {
 		assignment [][]ident.Broker
 		want       error
@@ -28,6 +29,8 @@ func TestNewPartitionsMustFitTheRoomThatEachBrokerHasTold(t *testing.T) {
 		"one more":                   {[][]ident.Broker{{1, 2}, {2, 1}}, kerr.PolicyViolation},
 		"the overfull broker":        {[][]ident.Broker{{3}}, kerr.PolicyViolation},
 		"a broker that has not told": {[][]ident.Broker{{4}, {4}}, nil},
+		"one full disk of three":     {[][]ident.Broker{{5, 1, 4}}, nil},
+		"one full disk of two":       {[][]ident.Broker{{1, 4}, {4, 5}}, kerr.KafkaStorageError},
 	} {
 		if err := checkRoom(image, test.assignment, c.Leaders.roomOf); !errors.Is(err, test.want) {
 			t.Errorf("%s: got %v, want %v", name, err, test.want)

@@ -48,6 +48,8 @@ type Replica struct {
 	Index       int32
 	// Settings has the topic's settings over the broker's.
 	Settings *settings.Topic
+	// unopened is why the last try to open the partition failed, so that the same cause is logged once.
+	unopened error
 }
 
 // Assignment is where the partition's replicas belong.

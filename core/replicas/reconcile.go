@@ -99,6 +99,9 @@ func (m *Manager) reconcile(image *metadata.Image, retry map[ident.Group]bool) e
 	for group, old := range *m.running.Load() {
 		r := wanted[group]
 		if r == nil || r.Self != old.Self || r.Assignment().Generation != old.Assignment().Generation || retry[group] {
+			if r != nil && old.Partition == nil && old.Shard == nil {
+				r.unopened = old.State().Err
+			}
 			stopping = append(stopping, old)
 			continue
 		}

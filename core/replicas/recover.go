@@ -22,9 +22,8 @@ const (
 // trouble is a replica that has failed, or has no leader.
 type trouble struct {
 	since time.Time
-	// failed is the group whose failure has been seen. A retry that fails for the same cause is not logged.
+	// failed is the group whose failure has been seen.
 	failed replication.Group
-	cause  string
 	// rescue is the partition's revision when the operator asked, at asked, for an unclean election.
 	rescue uint64
 	asked  time.Time
@@ -54,10 +53,10 @@ func (s *steward) recover(r *Replica, state replication.State, now time.Time) {
 	t, known := s.troubled[p.Group]
 	defer func() { s.troubled[p.Group] = t }()
 	if state.Err != nil && t.failed != r.Group {
-		if t.cause != state.Err.Error() {
+		if r.Partition != nil || r.unopened == nil || r.unopened.Error() != state.Err.Error() {
 			s.Logger.Error("a replica has stopped", "partition", r.folder(), "error", state.Err)
 		}
-		t.since, t.failed, t.cause = now, r.Group, state.Err.Error()
+		t.since, t.failed = now, r.Group
 	} else if !known {
 		t.since = now
 	}
