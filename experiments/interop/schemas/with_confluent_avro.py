@@ -74,16 +74,17 @@ class Application:
     def administer(self) -> None:
         registry = self.registry
         unit = Schema('{"type":"enum","name":"py.Unit","symbols":["EUR"]}', "AVRO")
-        text = '{"type":"record","name":"py.Price","fields":[{"name":"unit","type":"py.Unit"}]}'
+        text = '{"type":"record","name":"py.Price","fields":[{"name":"unit","type":"py.Unit"},{"name":"amount","type":"double"}]}'
         price = Schema(text, "AVRO", [SchemaReference("py.Unit", "py/unit", 1)])
         unit_id = registry.register_schema("py/unit", unit, normalize_schemas=True)
         expect(registry.lookup_schema("py/unit", unit).schema_id, unit_id)
         expect(registry.get_latest_version("py/unit").version, 1)
 
-        context = SerializationContext("py", MessageField.VALUE, [])
+        # The deserializer refuses a value of under six bytes, even if its schema's id is in a header.
+        context, value = SerializationContext("py", MessageField.VALUE, []), {"unit": "EUR", "amount": 1.5}
         for conf in {}, {"auto.register.schemas": False}, {"auto.register.schemas": False, "use.latest.version": True}, {"schema.id.serializer": header_schema_id_serializer}:
-            written = AvroSerializer(SchemaRegistryClient({"url": URLS}), price, conf=conf)({"unit": "EUR"}, context)
-            expect(AvroDeserializer(SchemaRegistryClient({"url": URLS}))(written, context), {"unit": "EUR"})
+            written = AvroSerializer(SchemaRegistryClient({"url": URLS}), price, conf=conf)(value, context)
+            expect(AvroDeserializer(SchemaRegistryClient({"url": URLS}))(written, context), value)
         expect(registry.get_versions("py-value"), [1])
         expect({"py/unit", "py-value"} <= set(registry.get_subjects()), True)
 
