@@ -16,5 +16,6 @@ func accessRoutes() []route {
 		{kmsg.DeleteACLs, 1, 3, listRequest, answer(call.deleteACLs), onCluster(acl.Alter, refuseDeleteACLs)},
 		{kmsg.DescribeUserSCRAMCredentials, 0, 0, listRequest, answer(call.describeUsers), onCluster(acl.Describe, refuseDescribeUsers)},
 		{kmsg.AlterUserSCRAMCredentials, 0, 0, listRequest, answer(call.alterUsers), onCluster(acl.Alter, refuseAlterUsers)},
+		{kmsg.DescribeClientQuotas, 0, 1, smallRequest, answer(call.describeQuotas), onCluster(acl.DescribeConfigs, refuseDescribeQuotas)},
 	}
 }

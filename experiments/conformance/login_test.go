@@ -277,6 +277,15 @@ func exerciseUsers(c client, _ partition, _ int16) {
 	c.must(rawclient.DescribeUsers(name))
 }
 
+// Java's client takes a null list for a failure.
+func exerciseQuotas(c client, _ partition, version int16) {
+	request := at(version, rawclient.DescribeQuotas(alice))
+	entries := c.must(request).(*kmsg.DescribeClientQuotasResponse).Entries
+	equal(c.t, "the list is empty, and not null", entries != nil && len(entries) == 0, true)
+	request.Components[0].Match = nil
+	c.wantOnly("a filter that lacks its name", request, kerr.InvalidRequest)
+}
+
 func exerciseACLs(c client, p partition, version int16) {
 	for _, request := range []kmsg.Request{rawclient.CreateACLs(rawclient.Allow(alice, toRead, onTopic, p.Topic)), rawclient.DescribeACLs(alice), rawclient.DeleteACLs(alice)} {
 		c.wantOnly(kmsg.NameForKey(request.Key()), at(version, request), kerr.SecurityDisabled)

@@ -70,6 +70,7 @@ var exercises = map[kmsg.Key]struct {
 	kmsg.DeleteACLs:                   {1, 3, exerciseACLs},
 	kmsg.DescribeUserSCRAMCredentials: {0, 0, exerciseUsers},
 	kmsg.AlterUserSCRAMCredentials:    {0, 0, exerciseUsers},
+	kmsg.DescribeClientQuotas:         {0, 1, exerciseQuotas},
 }
 
 func at[R kmsg.Request](version int16, request R) R {

@@ -30,6 +30,12 @@ var clusterProbes = []probe{
 	{api: kmsg.ListPartitionReassignments, prepare: func(c *client) kmsg.Request {
 		return &kmsg.ListPartitionReassignmentsRequest{TimeoutMillis: patience, Topics: []kmsg.ListPartitionReassignmentsRequestTopic{{Topic: c.topic("t", 1), Partitions: []int32{0}}}}
 	}},
+	{api: kmsg.DescribeClientQuotas, prepare: func(c *client) kmsg.Request { return rawclient.DescribeQuotas(c.name("u")) }},
+	{api: kmsg.DescribeClientQuotas, name: " of an address too", prepare: func(c *client) kmsg.Request {
+		return with(rawclient.DescribeQuotas(c.name("u")), func(r *kmsg.DescribeClientQuotasRequest) {
+			r.Components = append(r.Components, kmsg.DescribeClientQuotasRequestComponent{EntityType: "ip", MatchType: kmsg.QuotasMatchTypeAny})
+		})
+	}},
 	// Kafka would remove its only broker.
 	{api: kmsg.UnregisterBroker, except: `^BrokerID=1$`, prepare: func(*client) kmsg.Request { return &kmsg.UnregisterBrokerRequest{BrokerID: 9} }},
 }
@@ -48,7 +54,7 @@ func unserved(c *client) {
 	c.ask("Fetch from the past", at(3, part(c.name("t"), 0).Fetch(0)))
 	c.ask("ListOffsets from the past", at(0, part(c.name("t"), 0).ListOffsets(0)))
 	c.ask("CreateTopics from the past", at(1, createTopic(c.name("t"), 1)))
-	c.ask("an API that is not advertised", kmsg.NewPtrDescribeClientQuotasRequest())
+	c.ask("an API that is not advertised", kmsg.NewPtrAlterClientQuotasRequest())
 	c.ask("an unknown tag", with(rawclient.Metadata(c.name("t")), func(r *kmsg.MetadataRequest) { r.UnknownTags.Set(77, []byte("x")) }))
 }
 

@@ -38,7 +38,7 @@ var Deliberates = []Deliberate{
 			match(kmsg.ApiVersions, ``, `^\.(ApiKeys|SupportedFeatures|FinalizedFeatures)\[[^]]+\]`, anItem, Absent),
 			match(kmsg.ApiVersions, ``, `^\.ApiKeys\[\d+\]\.MaxVersion`, number, number),
 			match(kmsg.ApiVersions, ``, `^\.FinalizedFeaturesEpoch`, number, `0`),
-			match(kmsg.DescribeClientQuotas, `^unserved/`, `^`, anItem, Closed),
+			match(kmsg.AlterClientQuotas, `^unserved/`, `^`, anItem, Closed),
 		},
 	},
 	{

@@ -39,6 +39,11 @@ func DescribeUsers(names ...string) *kmsg.DescribeUserSCRAMCredentialsRequest {
 	return request
 }
 
+// DescribeQuotas asks for a user's quotas.
+func DescribeQuotas(user string) *kmsg.DescribeClientQuotasRequest {
+	return &kmsg.DescribeClientQuotasRequest{Components: []kmsg.DescribeClientQuotasRequestComponent{{EntityType: "user", Match: &user}}}
+}
+
 // ACL is one to create.
 type ACL = kmsg.CreateACLsRequestCreation
 

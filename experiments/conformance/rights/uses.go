@@ -201,6 +201,7 @@ func (s Scene) clusterUses() []Use {
 		{Request: rawclient.CreateACLs(rawclient.Allow(s.User, write, topic, s.Topic)), Needs: onCluster(alter), Changes: true},
 		{Request: rawclient.DeleteACLs(s.User), Needs: onCluster(alter), Changes: true},
 		{Request: rawclient.DescribeUsers(s.User), Needs: onCluster(describe)},
+		{Request: rawclient.DescribeQuotas(s.User), Needs: onCluster(describeConfigs)},
 		{Request: &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{s.credential(rawclient.Scram512, 64)}}, Needs: onCluster(alter), Changes: true},
 	}
 }
