@@ -51,6 +51,7 @@ func TestAvroIsWrittenAndReadThroughASchemaChange(t *testing.T) {
 	s.ends(s.start(strings.NewReader(lines(`{"id":5}`, `{"id":6,"note":7}`)), nil, "produce t"+registry), exitFailure,
 		"line 2: value: field note: want union [null, string], not 7", "with 1 record acknowledged")
 	s.fails("field id: long cannot be read as int", "produce t --value-schema "+strings.Replace(firstOrder, "long", "int", 1)+registry)
+	s.fails("that a broker has as --http", "produce t --registry "+s.broker.Addr())
 	s.fails("Subject 'none-value' not found. Give the first schema with --value-schema", "produce none"+registry)
 	s.ends(s.start(strings.NewReader(lines(`{`, `"id":7}`)), nil, "produce t"+registry), exitFailure, "line 1: value: it is not JSON", "on each line")
 	s.fails("the default of field note does not suit", "consume t -e --value-schema "+strings.Replace(secondOrder, `"default":null`, `"default":1`, 1)+registry)

@@ -101,6 +101,9 @@ func ask[Answer any](ctx context.Context, r *Registry, question func(context.Con
 		}
 		r.clients = append(r.clients[1:], r.clients[0])
 	}
+	if failed, ok := errors.AsType[*url.Error](err); ok { // The client's own words only repeat the URL.
+		err = fmt.Errorf("%w; --registry takes the address that a broker has as --http", failed)
+	}
 	return answer, fmt.Errorf("the registry is not available: %w", err)
 }
 

@@ -92,6 +92,9 @@ func (c *clock) append(dst []byte, count int64) []byte {
 func (c *clock) parse(text string) (int64, error) {
 	at, err := time.Parse(c.layout, text)
 	if err != nil {
+		at, err = c.parseLoosely(text)
+	}
+	if err != nil {
 		return 0, fmt.Errorf("want a number or a text like %q, not %.60q", time.Date(2024, 12, 31, 23, 59, 30, 5e8, time.UTC).Format(c.layout), text)
 	}
 	if c.layout == timeOfDay {
@@ -105,6 +108,17 @@ func (c *clock) parse(text string) (int64, error) {
 		return 0, fmt.Errorf("%.60q cannot be counted exactly in units of %v", text, c.unit)
 	}
 	return count, nil
+}
+
+// parseLoosely takes a timestamp as databases and strftime write it: with a space
+// before the time, or an offset that lacks its colon or its minutes.
+func (c *clock) parseLoosely(text string) (at time.Time, err error) {
+	for _, offset := range []string{"Z07:00", "Z0700", "Z07"} {
+		if at, err = time.Parse(strings.Replace(c.layout, "Z07:00", offset, 1), strings.Replace(text, " ", "T", 1)); err == nil {
+			break
+		}
+	}
+	return at, err
 }
 
 // scaled returns a number times ten to the power of scale, which must be whole.
