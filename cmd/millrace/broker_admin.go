@@ -52,6 +52,10 @@ func dialAdmin(ctx context.Context, bootstrap []string, config clientprops.Confi
 		if err == nil {
 			return a, nil
 		}
+		if errors.Is(err, kerr.ClusterAuthorizationFailed) {
+			a.close()
+			return nil, err
+		}
 		if !errors.Is(err, errNoAnswer) {
 			err = config.Diagnose(ctx, address, err)
 		}

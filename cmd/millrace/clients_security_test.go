@@ -182,6 +182,9 @@ func TestACLsAreManaged(t *testing.T) {
 
 	listed(5, "acl add --principal ann --producer --consumer --topic logs- --group g --prefixed")
 	s.produce("tea\n", "logs-a "+ann)
+	s.fails("an ACL that allows DESCRIBE_CONFIGS", "topic describe logs-a", ann)
+	s.fails("do not allow CREATE on the topic", "topic create other", ann)
+	s.fails("millrace: the ACLs do not allow DESCRIBE on the cluster", "broker list", ann)
 	s.fails("GROUP_AUTHORIZATION_FAILED", "consume logs-a --group other --to-end", ann)
 	s.prints("tea\n", "consume logs-a --group g1 --to-end", ann)
 	listed(1, "acl add --principal * --deny --operation read --topic * --host 127.0.0.0/8")

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -126,7 +128,9 @@ func newTopicDescribeCommand() *cobra.Command {
 func (a clusterAdmin) topicSettings(ctx context.Context, topic string) ([]topicSetting, error) {
 	responses, err := a.DescribeTopicConfigs(ctx, topic)
 	response, missing := responses.On(topic, nil)
-	if err := cmp.Or(err, missing, response.Err); err != nil {
+	if err := cmp.Or(err, missing, response.Err); errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return nil, refusedFor("topic", topic, err, "its settings need an ACL that allows DESCRIBE_CONFIGS")
+	} else if err != nil {
 		return nil, refusedFor("topic", topic, err, response.ErrMessage)
 	}
 	sources := map[kmsg.ConfigSource]string{kmsg.ConfigSourceDynamicTopicConfig: "topic", kmsg.ConfigSourceDefaultConfig: "default"}

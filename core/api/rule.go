@@ -52,11 +52,14 @@ func onCluster[Request kmsg.Request, Response kmsg.Response](operation acl.Opera
 }
 
 // denials say the same of every resource, whether or not it exists.
-var denials = map[acl.Kind]error{
-	acl.Topic:           refusal.New(kerr.TopicAuthorizationFailed, "no ACL allows this on the topic"),
-	acl.Group:           refusal.New(kerr.GroupAuthorizationFailed, "no ACL allows this on the group"),
-	acl.Cluster:         refusal.New(kerr.ClusterAuthorizationFailed, "no ACL allows this on the cluster"),
-	acl.TransactionalID: refusal.New(kerr.TransactionalIDAuthorizationFailed, "no ACL allows this on the transactional id"),
+var denials = map[acl.Kind]struct {
+	code     *kerr.Error
+	resource string
+}{
+	acl.Topic:           {kerr.TopicAuthorizationFailed, "topic"},
+	acl.Group:           {kerr.GroupAuthorizationFailed, "group"},
+	acl.Cluster:         {kerr.ClusterAuthorizationFailed, "cluster"},
+	acl.TransactionalID: {kerr.TransactionalIDAuthorizationFailed, "transactional id"},
 }
 
 // may tells whether an operation is allowed. It goes by the name as that would be stored.
@@ -74,7 +77,7 @@ func (c call) need(operation acl.Operation, kind acl.Kind, name string) error {
 		return nil
 	}
 	c.Guard.Denied(c.client, operation, kind, name)
-	return denials[kind]
+	return refusal.New(denials[kind].code, "the ACLs do not allow %s on the %s", operation, denials[kind].resource)
 }
 
 // checkTopic applies a rule that onTopics made.
