@@ -54,6 +54,7 @@ func (s *Server) adopt(l Listener, socket net.Conn) error {
 	}
 	c := &connection{server: s, reading: true, opened: s.now()}
 	c.local, c.remote = tcp.LocalAddr().(*net.TCPAddr).AddrPort(), tcp.RemoteAddr().(*net.TCPAddr).AddrPort()
+	c.remote = netip.AddrPortFrom(c.remote.Addr().Unmap(), c.remote.Port()) // A port on every interface gives IPv4 as IPv6.
 	s.adopting.Lock()
 	defer s.adopting.Unlock()
 	err := s.makeRoom(c.address())

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/millrace/millrace/core/disk"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -82,7 +83,7 @@ func (c *connection) attach(tcp *net.TCPConn, encrypted bool) error {
 	return errors.Join(err, failure)
 }
 
-func (c *connection) address() netip.Addr { return c.remote.Addr().Unmap().WithZone("") }
+func (c *connection) address() netip.Addr { return c.remote.Addr().WithZone("") }
 
 func duplicate(descriptor int) (int, error) {
 	return unix.FcntlInt(uintptr(descriptor), unix.F_DUPFD_CLOEXEC, 0)
@@ -95,7 +96,7 @@ func (c *connection) file() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if int64(descriptor) >= c.server.ceiling.Load() {
+	if descriptor >= disk.DescriptorCeiling() {
 		return nil, errors.Join(unix.EMFILE, unix.Close(descriptor))
 	}
 	return os.NewFile(uintptr(descriptor), "socket"), nil

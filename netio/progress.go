@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/millrace/millrace/core/disk"
 )
 
 const (
@@ -41,7 +39,6 @@ func (s *Server) sweep() {
 			return
 		}
 		s.clock.Store(int64(time.Since(s.started)))
-		s.ceiling.Store(int64(disk.DescriptorCeiling()))
 		all := s.all()
 		for _, c := range all {
 			c.checkProgress()

@@ -21,7 +21,6 @@ import (
 
 	"github.com/panjf2000/gnet/v2"
 
-	"github.com/millrace/millrace/core/disk"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -75,8 +74,6 @@ type Server struct {
 	started    time.Time
 	// clock is the time since started, as of the last sweep.
 	clock atomic.Int64
-	// ceiling is disk.DescriptorCeiling, as of the last sweep.
-	ceiling atomic.Int64
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -105,7 +102,6 @@ func Serve(listeners []Listener, service wire.Service, limits Limits, meter Mete
 		budget: newBudget(limits.QueuedBytes), handshakes: make(chan struct{}, loops),
 		connections: map[*connection]struct{}{}, addresses: map[netip.Addr]int{}, turns: map[gnet.EventLoop]*turn{},
 	}
-	s.ceiling.Store(int64(disk.DescriptorCeiling()))
 	var err error
 	s.loops, err = gnet.NewClient(&events{},
 		gnet.WithNumEventLoop(loops), gnet.WithReadBufferCap(loopBuffer), gnet.WithLogger(libraryLogger{logger}))

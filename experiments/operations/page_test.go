@@ -117,7 +117,9 @@ func TestTheOperationsPageCanBeFollowed(t *testing.T) {
 	for _, step := range []string{"1.", "2.", "3.", "4.", "5.", "6."} {
 		s.follow(s.section(step), s.hosts[:]...)
 	}
-	s.expect(s.follow(s.section("7.")), "TOPIC_AUTHORIZATION_FAILED", "refused the user name or the password", "speaks TLS")
+	// As in Kafka, a user who may write to no topic is already refused a producer id.
+	s.expect(s.follow(s.section("7.")), "CLUSTER_AUTHORIZATION_FAILED", "refused the user name or the password", "speaks TLS")
+	s.expect(s.hosts[0].journal(), "client=192.0.2.100:")
 	s.checkUnit()
 	s.checkClosedDoors()
 	s.write("before")
