@@ -68,6 +68,7 @@ type Target struct {
 	Title string `json:"title,omitempty"` // such as "Apache Kafka 4.4.0"
 	Kind  string `json:"kind,omitempty"`  // millrace, kafka or running
 	Side  Side   `json:"side,omitempty"`
+	TLS   bool   `json:"tls,omitempty"` // it was started with TLS
 }
 
 // Metric is the figure that a cell is run for.

@@ -156,6 +156,23 @@ func TestLatencyIsComparedOnlyAtOneRate(t *testing.T) {
 	says(t, strings.Join(s.Warnings, " "), "unlike loads in f (rate)")
 }
 
+func TestTLSOnOneSideIsAnUnlikeLoadUnlessThatTargetAskedForIt(t *testing.T) {
+	for _, asked := range []bool{false, true} {
+		e := storedtest.NewExperiment(t, manifest.Versus)
+		e.Targets[0].TLS = asked
+		e.Add(manifest.Cell{ID: "f", Role: manifest.Headline, Metric: manifest.Throughput}, 1, func(subject bool, _ int) *result.Result {
+			r := storedtest.Run(100, time.Millisecond)
+			if subject {
+				r.Client.Properties["security.protocol"] = "SSL"
+			}
+			return r
+		})
+		if warnings := strings.Join(load(t, e).Warnings, " "); strings.Contains(warnings, "unlike loads in f (security.protocol)") == asked {
+			t.Errorf("with tls: %t, the warnings are %q", asked, warnings)
+		}
+	}
+}
+
 func TestTheDecisionTable(t *testing.T) {
 	s := load(t, storedtest.Acks(t))
 	if len(s.Decisions) != 4 || s.Partial {

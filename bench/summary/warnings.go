@@ -85,7 +85,8 @@ func (s *Summary) warn() {
 	}
 }
 
-// mismatches names what differs between the loads of a versus cell. Topic settings differ by design.
+// mismatches names what differs between the loads of a versus cell. Topic settings differ by
+// design, and so does the protocol if only one target was started with TLS.
 func (s *Summary) mismatches(cell *Cell) (names []string) {
 	subject, baseline, _ := s.Sides()
 	over, under := cell.On(subject.ID), cell.On(baseline.ID)
@@ -93,7 +94,7 @@ func (s *Summary) mismatches(cell *Cell) (names []string) {
 		return nil
 	}
 	for _, difference := range Differences(Conditions(over.Sample()), Conditions(under.Sample())) {
-		if !difference.OfTopic() {
+		if !difference.OfTopic() && (difference.Name != "security.protocol" || subject.TLS == baseline.TLS) {
 			names = append(names, difference.Name)
 		}
 	}

@@ -99,6 +99,7 @@ func TestABadStoreIsNamedWithoutItsSecrets(t *testing.T) {
 		"both as a location and as PEM":   ssl("keystore.location", id.File, "keystore.key", key),
 		"ssl.keystore.password is wrong":  ssl("keystore.location", locked, "keystore.password", "hunter2"),
 		"holds no certificate":            ssl("keystore.location", id.File, "truststore.certificates", key),
+		"openssl pkcs12 -nokeys":          ssl("keystore.location", id.File, "truststore.location", locked, "truststore.password", "right"),
 		"no suite for any":                ssl("keystore.location", id.File, "enabled.protocols", "TLSv1.3", "cipher.suites", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"),
 		"expired on":                      ssl("keystore.location", expired.File),
 		"keytool":                         file(jksMagic + "rest"),

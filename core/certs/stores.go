@@ -137,8 +137,10 @@ func parseTrust(content []byte, password settings.Secret) (*x509.CertPool, error
 	}
 	var authorities []*x509.Certificate
 	if len(blocks) == 0 {
-		if authorities, err = pkcs12.DecodeTrustStore(content, string(password)); err != nil {
+		if authorities, err = pkcs12.DecodeTrustStore(content, string(password)); errors.Is(err, pkcs12.ErrIncorrectPassword) {
 			return nil, notPKCS12(err, "ssl.truststore.password")
+		} else if err != nil {
+			return nil, fmt.Errorf("it is neither PEM nor a trust store from keytool (%w): openssl pkcs12 -nokeys turns other PKCS12 files into PEM", err)
 		}
 	}
 	for _, block := range blocks {

@@ -166,7 +166,7 @@ func readTarget(entry yamlfile.Entry, base workload.Workload) (described manifes
 	if err := entry.Value.Decode(fields, "kind"); err != nil {
 		return described, v, err
 	}
-	described.Kind = string(v.Spec.Kind)
+	described.Kind, described.TLS = string(v.Spec.Kind), v.Spec.TLS
 	return described, v, entry.Key.Wrap(v.Spec.Validate())
 }
 
