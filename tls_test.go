@@ -172,6 +172,28 @@ func TestEachListenerHasItsOwnSecurityAndAddress(t *testing.T) {
 	}
 }
 
+// Such a request's memory is unmapped at its release, so any later use of it would be a fault.
+func TestARequestTooLargeForThePoolComesBackWhole(t *testing.T) {
+	t.Parallel()
+	const size = 17 << 20
+	ca := certstest.NewAuthority(t, "ca")
+	given, value := ca.Settings(ca.Issue("broker")), make([]byte, size)
+	given["listeners"], given["message.max.bytes"] = "PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0", fmt.Sprint(2*size)
+	brokers, _ := startLogging(t, millrace.Config{Settings: given})
+	_, _ = rand.Read(value)
+	for name, config := range map[string]*tls.Config{"PLAINTEXT": nil, "SSL": ca.Client()} {
+		client, err := kgo.NewClient(kgo.SeedBrokers(brokers[0].ListenerAddr(name)), kgo.DialTLSConfig(config), kgo.AllowAutoTopicCreation(),
+			kgo.MetadataMinAge(20*time.Millisecond), kgo.ProducerBatchMaxBytes(2*size), kgo.ProducerBatchCompression(kgo.NoCompression()))
+		noError(t, err)
+		t.Cleanup(client.Close)
+		noError(t, client.ProduceSync(patient(t), &kgo.Record{Topic: name, Value: value}).FirstErr())
+		client.AddConsumeTopics(name)
+		if fetches := client.PollFetches(patient(t)); fetches.NumRecords() != 1 || !bytes.Equal(fetches.Records()[0].Value, value) {
+			t.Errorf("%s: %d records came back, or other bytes: %v", name, fetches.NumRecords(), fetches.Err())
+		}
+	}
+}
+
 func TestARenewedCertificateIsServedWithoutARestart(t *testing.T) {
 	t.Parallel()
 	old, renewed := certstest.NewAuthority(t, "old"), certstest.NewAuthority(t, "renewed")

@@ -70,7 +70,7 @@ func (s *Server) adopt(l Listener, socket net.Conn) error {
 	s.add(c)
 	facts := wire.Connection{Listener: l.Name, Protocol: l.Protocol, Local: c.local, Remote: c.remote}
 	if c.secure != nil {
-		go c.readTLS(l.TLS, facts)
+		go c.openTLS(l.TLS, facts)
 		return nil
 	}
 	c.open(facts)

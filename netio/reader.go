@@ -283,7 +283,7 @@ func (c *connection) admit(size int, admission wire.Admission, wait bool) (*exch
 			return nil, errStalled
 		}
 	}
-	e := &exchange{connection: c, pipelined: admission.Pipelined, bare: admission.Bare, buffer: buffer.Get(size), footprint: footprint, reservation: share, asked: asked, began: c.server.now()}
+	e := &exchange{connection: c, pipelined: admission.Pipelined, bare: admission.Bare, buffer: buffer.GetDeclared(size), footprint: footprint, reservation: share, asked: asked, began: c.server.now()}
 	budget.held.Add(int64(footprint))
 	c.touch()
 	c.mu.Lock()

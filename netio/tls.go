@@ -96,15 +96,22 @@ func (c *connection) handshake(current func() *tls.Config) error {
 	return nil
 }
 
-// readTLS is the reader for the connection's life. It needs no buffer beside that of crypto/tls.
-func (c *connection) readTLS(current func() *tls.Config, facts wire.Connection) {
-	err := c.handshake(current)
-	if err == nil {
-		if chains := c.secure.stream.ConnectionState().VerifiedChains; len(chains) > 0 {
-			facts.Certificate = chains[0][0]
-		}
-		c.open(facts)
+// openTLS shakes hands, and passes the reader's role to a new goroutine, since its own stack has grown large.
+func (c *connection) openTLS(current func() *tls.Config, facts wire.Connection) {
+	if err := c.handshake(current); err != nil {
+		c.endStream(err)
+		return
 	}
+	if chains := c.secure.stream.ConnectionState().VerifiedChains; len(chains) > 0 {
+		facts.Certificate = chains[0][0]
+	}
+	c.open(facts)
+	go c.readTLS()
+}
+
+// readTLS is the reader for the connection's life. It needs no buffer beside that of crypto/tls.
+func (c *connection) readTLS() {
+	var err error
 	for head := make([]byte, headSize); err == nil; {
 		err = c.readNext(head[c.reader.headRead:])
 	}

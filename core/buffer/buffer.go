@@ -7,6 +7,8 @@ package buffer
 import (
 	"math/bits"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -27,6 +29,8 @@ type Buffer struct {
 	next  *Buffer
 	// start and end are its place in the arena. For any other buffer, end is 0.
 	start, end int
+	// mapped is set if Bytes is the kernel's, and not the garbage collector's.
+	mapped bool
 }
 
 // The pool is not a sync.Pool because that keeps an unbounded amount until two
@@ -80,8 +84,24 @@ func Get(size int) *Buffer {
 	return b
 }
 
+// GetDeclared is Get for bytes that may never come. A buffer too large for the pool then
+// takes memory only as it is filled, and none once released, so that sizes which clients
+// merely declare leave no garbage.
+func GetDeclared(size int) *Buffer {
+	if size > 1<<largestBits {
+		if pages, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
+			return &Buffer{Bytes: pages, mapped: true}
+		}
+	}
+	return Get(size)
+}
+
 // Release returns the buffer to the pool. No slice of it may be used afterwards.
 func (b *Buffer) Release() {
+	if b.mapped {
+		_ = unix.Munmap(b.Bytes[:cap(b.Bytes)]) // It fails only for what is not mapped.
+		return
+	}
 	class, capacity := classify(cap(b.Bytes))
 	if class == classes {
 		return

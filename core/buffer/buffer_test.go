@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestClassesArePowersOfTwoThatFitTheirSizes(t *testing.T) {
@@ -34,6 +37,21 @@ func TestGetGivesTheLengthAskedWithinTheStatedFootprint(t *testing.T) {
 			t.Errorf("Get(%d) has length %d and capacity %d, with a footprint of %d", size, len(b.Bytes), cap(b.Bytes), Footprint(size))
 		}
 		b.Release()
+	}
+}
+
+func TestAHugeDeclaredSizeStaysOutOfTheHeap(t *testing.T) {
+	const size = 100 << 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	b := GetDeclared(size)
+	b.Bytes[0], b.Bytes[size-1] = 1, 1
+	b.Release()
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc >= size {
+		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
+	}
+	if unix.Munmap(b.Bytes) == nil {
+		t.Error("it was still mapped after its release")
 	}
 }
 
