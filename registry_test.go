@@ -3,8 +3,10 @@ package millrace_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/sync/errgroup"
@@ -35,7 +37,7 @@ func (r *registries) start(which ...int) {
 			if r.brokers[i], err = millrace.Start(r.Context(), r.configs[i]); err == nil {
 				broker := r.brokers[i]
 				r.Cleanup(func() { _ = broker.Close() })
-				r.clients[i], err = sr.NewClient(sr.URLs(broker.HTTPAddr()))
+				r.clients[i], err = sr.NewClient(sr.URLs(broker.HTTPAddr()), sr.HTTPClient(&http.Client{Timeout: time.Minute}))
 			}
 			return err
 		})

@@ -197,7 +197,7 @@ func (p *producer) sendAtRate(ctx context.Context) error {
 			wake = min(due, p.transactor.Deadline())
 		}
 		switch {
-		case due >= plan.To || now >= plan.To+driver.CatchUpGrace:
+		case due >= plan.To || now >= p.run.LastSend():
 			return nil
 		case now < due:
 			if err := sleeper.Sleep(min(max(wake-now, minSleep), schedule.MaxSleep)); err != nil {

@@ -11,6 +11,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -44,6 +45,9 @@ type Run struct {
 	Subscribe bool     // they join a consumer group of that name, and else read LanesOf
 	ReadOnly  bool     // there are no producers: the log of an earlier run is read again
 
+	// CatchUp, unless 0, stands for CatchUpGrace.
+	CatchUp time.Duration `json:"-"`
+
 	// Local sets the rest, for its Driver.
 	Client  *clientprops.Config `json:"-"`
 	Records *payload.Generator  `json:"-"`
@@ -52,6 +56,9 @@ type Run struct {
 	// Abort fails the run. Any goroutine may call it.
 	Abort func(cause error) `json:"-"`
 }
+
+// LastSend returns when a fixed-rate producer gives up on the records that are still due.
+func (r *Run) LastSend() time.Duration { return r.Schedule.To + cmp.Or(r.CatchUp, CatchUpGrace) }
 
 // Lanes returns the number of partitions in all topics.
 func (r *Run) Lanes() int { return len(r.Topics) * r.Workload.Partitions }

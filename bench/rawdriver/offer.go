@@ -86,7 +86,7 @@ func (p *producer) offerAtRate(now time.Duration) {
 	plan := p.run.Schedule
 	for ; ; p.turn += int64(p.run.Workload.Producers) {
 		due := plan.Due(p.turn)
-		p.active = due < plan.To && now < plan.To+driver.CatchUpGrace
+		p.active = due < plan.To && now < p.run.LastSend()
 		p.blocked = due <= now && !p.hasRoom(p.largest) || p.room(now) == 0
 		if !p.active || p.blocked || due > now {
 			return

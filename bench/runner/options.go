@@ -43,6 +43,9 @@ type Options struct {
 	// Events happen in order of time. A run that has any outlives a dead or
 	// cut-off broker, keeps its whole log, and is audited from a fresh read of it.
 	Events []Event
+
+	// catchUp lets tests that count records have all of them sent, however slow the machine.
+	catchUp time.Duration
 }
 
 // Event is something that is done to the brokers during a run.

@@ -106,7 +106,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.topics.create(ctx, r.load); err != nil {
 		return err
 	}
-	r.shared = driver.Run{Bootstrap: r.Bootstrap, Topics: r.topics.names, Workload: r.load, Members: r.load.Consumers, Subscribe: r.load.Subscribe}
+	r.shared = driver.Run{Bootstrap: r.Bootstrap, Topics: r.topics.names, Workload: r.load, Members: r.load.Consumers, Subscribe: r.load.Subscribe, CatchUp: r.catchUp}
 	if err := r.awaitFollowers(ctx); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func withEachDriver(t *testing.T, test func(t *testing.T, driver string)) {
 func brokersOf(t *testing.T, versions *kversion.Versions) (*kfake.Cluster, Options) {
 	cluster := kfake.MustCluster(kfake.NumBrokers(3), kfake.MaxVersions(versions))
 	t.Cleanup(cluster.Close)
-	return cluster, Options{Bootstrap: cluster.ListenAddrs(), Topic: "run"}
+	return cluster, Options{Bootstrap: cluster.ListenAddrs(), Topic: "run", catchUp: time.Minute}
 }
 
 func TestOnlyCommittedRecordsCount(t *testing.T) {
