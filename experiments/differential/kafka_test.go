@@ -69,7 +69,7 @@ func against(t *testing.T, address string, settings map[string]string, table []D
 var kafkaSettings = []string{
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "broker.session.timeout.ms=120000",
 	"transaction.state.log.num.partitions=1",
-	"group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
+	"group.consumer.assignor.offload.enable=false",
 }
 
 // startKafka returns the address of an empty Kafka that runs until the test ends.

@@ -73,7 +73,7 @@ func atVersions(name string, run func(*client), versions ...int16) (cases []scen
 // commonSettings are given to both brokers, to shorten the waits.
 var commonSettings = map[string]string{
 	"group.initial.rebalance.delay.ms": "0", "group.min.session.timeout.ms": "100", "offsets.topic.num.partitions": "1",
-	"group.consumer.min.session.timeout.ms": "100", "group.consumer.min.heartbeat.interval.ms": "10",
+	"group.consumer.min.session.timeout.ms": "100", "group.consumer.min.heartbeat.interval.ms": "10", "group.consumer.assignment.interval.ms": "0",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "20", "log.cleaner.backoff.ms": "100",
 }
 
