@@ -20,6 +20,9 @@ const (
 	strangerBytes = 64 << 10
 	// strangerGrace is how long a client that has yet to authenticate is sure of its place.
 	strangerGrace = time.Second
+	// maxEnrolling new connections wait for an event loop together, with a third descriptor each.
+	// One at a time, a busy loop would take a turn for every client in the kernel's backlog.
+	maxEnrolling = 32
 )
 
 // Listener is one TCP port for clients.
@@ -73,11 +76,15 @@ func (s *Server) adopt(l Listener, socket net.Conn) error {
 		go c.openTLS(l.TLS, facts)
 		return nil
 	}
-	c.open(facts)
-	if _, err = s.loops.EnrollContext(tcp, c); err != nil {
-		c.stopReading(nil)
-	}
-	return err
+	s.enrolling <- struct{}{}
+	s.running.Go(func() {
+		defer func() { <-s.enrolling }()
+		c.open(facts)
+		if _, err := s.loops.EnrollContext(tcp, c); err != nil {
+			c.stopReading(err)
+		}
+	})
+	return nil
 }
 
 // makeRoom refuses a client that is over a limit. Where all places are taken, it

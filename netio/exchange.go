@@ -4,12 +4,16 @@ import (
 	"context"
 	"encoding/binary"
 	"net/netip"
+	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/core/buffer"
 	"github.com/millrace/millrace/core/wire"
 )
+
+// floodDepth requests queued behind one that is not pipelined are more than a client that awaits its answers has.
+const floodDepth = 16
 
 // exchange implements wire.Exchange.
 type exchange struct {
@@ -125,15 +129,26 @@ func (c *connection) runWorker() {
 		for !e.pipelined && c.queue[0] != e && !c.refusing {
 			c.changed.Wait()
 		}
-		refusing := c.refusing
+		refusing, flooding := c.refusing, !e.pipelined && len(c.work) >= floodDepth
 		c.mu.Unlock()
 		if refusing {
 			e.ReleaseFrame()
 			e.Abort(errEnded)
 		} else {
+			if flooding && c.server.Connections() > fewConnections {
+				c.server.giveWay()
+			}
 			c.handler.Serve(e)
 		}
 		c.mu.Lock()
 	}
 	c.working = false
+}
+
+// giveWay lets one caller go on for each round of Go's scheduler, which has no priorities.
+// Hundreds of flooding clients would otherwise all be ahead of each step of any other client.
+func (s *Server) giveWay() {
+	s.turnstile <- struct{}{}
+	runtime.Gosched()
+	<-s.turnstile
 }

@@ -8,9 +8,11 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/millrace/millrace/core/buffer"
 	"github.com/millrace/millrace/core/wire"
 )
 
@@ -208,5 +210,28 @@ func TestARowOfStalledFramesDoesNotHoldUpOneBehindIt(t *testing.T) {
 			// This one is written whole, so it must not be taken for one of them.
 			server.wantServed(t, large)
 		})
+	}
+}
+
+func TestInACrowdOnlyAFloodingClientGivesWay(t *testing.T) {
+	t.Parallel()
+	server, request := startEcho(t, wire.Plaintext), appendFrame(nil, inTurn, 20, 1)
+	for range fewConnections {
+		server.wantServed(t, request)
+	}
+	// The first is answered only once the loop has read the others, so that they queue.
+	flood := slices.Concat(appendFrame(nil, deferred, 20, 1), bytes.Repeat(request, 3*floodDepth))
+	server.turnstile <- struct{}{}
+	open := sync.OnceFunc(func() { <-server.turnstile })
+	defer open()
+	flooder := server.send(t, flood)
+	await(t, "the flood to queue", func() bool { return server.BufferedBytes() > floodDepth*int64(buffer.Footprint(20)) })
+	server.wantServed(t, bytes.Repeat(request, floodDepth))
+	if server.BufferedBytes() == 0 {
+		t.Error("the flood was served without giving way")
+	}
+	open()
+	if _, err := io.ReadFull(flooder, slices.Clone(flood)); err != nil {
+		t.Error(err)
 	}
 }

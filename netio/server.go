@@ -66,6 +66,10 @@ type Server struct {
 	budget    *budget
 	// handshakes has a place for each TLS handshake that may compute at once.
 	handshakes chan struct{}
+	// enrolling has a place for each new connection that may wait for a loop.
+	enrolling chan struct{}
+	// turnstile has one place: see giveWay.
+	turnstile chan struct{}
 	// count is the connections, and unread the memory of the responses that wait for them.
 	count, unread atomic.Int64
 	closed        [reasons]atomic.Int64
@@ -100,6 +104,7 @@ func Serve(listeners []Listener, service wire.Service, limits Limits, meter Mete
 	s := &Server{
 		listeners: listeners, service: service, limits: limits, meter: meter, logger: logger, started: time.Now(),
 		budget: newBudget(limits.QueuedBytes), handshakes: make(chan struct{}, loops),
+		enrolling: make(chan struct{}, maxEnrolling), turnstile: make(chan struct{}, 1),
 		connections: map[*connection]struct{}{}, addresses: map[netip.Addr]int{}, turns: map[gnet.EventLoop]*turn{},
 	}
 	var err error
