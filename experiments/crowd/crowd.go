@@ -52,13 +52,15 @@ type crowd struct {
 	address string
 	tls     *tls.Config
 	dialing chan struct{}
+	// begun is closed to let the members start on their habits.
+	begun   chan struct{}
 	members sync.WaitGroup
 	returns atomic.Int64
 }
 
-// gather returns once every member has connected. They stay until ctx ends.
+// gather returns once every member has connected. They are silent until begun, and stay until ctx ends.
 func (c *crowd) gather(ctx context.Context, size int) {
-	c.dialing = make(chan struct{}, dialers)
+	c.dialing, c.begun = make(chan struct{}, dialers), make(chan struct{})
 	var connected sync.WaitGroup
 	connected.Add(size)
 	all := habits()
@@ -80,6 +82,11 @@ func (c *crowd) visit(ctx context.Context, h habit, arrived func()) {
 	defer cancel()
 	conn, err := c.dial(ctx)
 	if arrived(); err != nil {
+		return
+	}
+	select {
+	case <-c.begun:
+	case <-ctx.Done():
 		return
 	}
 	if _, err := conn.Write(h.stream); err != nil {

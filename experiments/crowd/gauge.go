@@ -65,6 +65,9 @@ func watch(ctx context.Context, pid int, address string, capBytes int64) (sample
 		if err != nil {
 			return samples, err
 		}
+		if ctx.Err() != nil {
+			break // The crowd was leaving.
+		}
 		if samples = append(samples, s); s.resident+s.queued > capBytes {
 			return samples, fmt.Errorf("the broker passed the cap, with %s resident and %s in its sockets", units.Bytes(float64(s.resident)), units.Bytes(float64(s.queued)))
 		}

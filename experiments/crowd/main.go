@@ -65,7 +65,9 @@ func run(o options) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(o.dir)) }()
 	if o.executable == "" {
 		o.executable = filepath.Join(o.dir, "millrace")
-		build := exec.CommandContext(ctx, "go", "build", "-o", o.executable, "github.com/millrace/millrace/cmd/millrace")
+		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", o.executable, "github.com/millrace/millrace/cmd/millrace")
+		// As a release is built. With C's threads, RLIMIT_DATA would count 8 MiB of untouched stack for each.
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("build millrace: %w\n%s", err, output)
 		}

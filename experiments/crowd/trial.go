@@ -48,7 +48,7 @@ func secure(launch *target.Launch, dir string) (*tls.Config, error) {
 }
 
 func trial(ctx context.Context, o options) (err error) {
-	launch := target.Launch{Executable: o.executable, DataDir: filepath.Join(o.dir, "data"), Listen: target.AnyPort}
+	launch := target.Launch{Executable: o.executable, DataDir: filepath.Join(o.dir, "data"), Listen: target.AnyPort, Log: os.Stderr}
 	var members crowd
 	if o.tls {
 		if members.tls, err = secure(&launch, o.dir); err != nil {
@@ -77,6 +77,15 @@ func trial(ctx context.Context, o options) (err error) {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	members.gather(ctx, o.connections)
+	gathered, err := takeSample(broker.Process.Pid, broker.Address)
+	// The kernel's table is not read in one piece, and can miss a few.
+	if err == nil && gathered.connections < o.connections*99/100 {
+		err = fmt.Errorf("the broker took only %d of the %d connections: raise ulimit -Hn", gathered.connections, o.connections)
+	}
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	close(members.begun)
 	var times map[int][]time.Duration
 	err = members.withClient(func(client *kgo.Client) (err error) {
 		times, err = behave(ctx, client, o)
@@ -86,7 +95,8 @@ func trial(ctx context.Context, o options) (err error) {
 		return err
 	}
 	end(nil)
-	return report(o, times, <-watched, members.returns.Load())
+	report(o, times, append([]sample{gathered}, <-watched...), members.returns.Load())
+	return nil
 }
 
 // withClient runs work with a new franz-go client.
@@ -155,7 +165,7 @@ func echo(ctx context.Context, client *kgo.Client, size int, patience time.Durat
 	}
 }
 
-func report(o options, times map[int][]time.Duration, samples []sample, returns int64) error {
+func report(o options, times map[int][]time.Duration, samples []sample, returns int64) {
 	most := func(of func(sample) int64) int64 {
 		return of(slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(of(a), of(b)) }))
 	}
@@ -169,9 +179,4 @@ func report(o options, times map[int][]time.Duration, samples []sample, returns 
 		fmt.Printf("%d records of %d bytes written and read back: median %v, longest %v\n",
 			len(sorted), bytes, sorted[len(sorted)/2].Round(100*time.Microsecond), sorted[len(sorted)-1].Round(time.Millisecond))
 	}
-	// Some are always on their way back.
-	if connections < int64(o.connections)*9/10 {
-		return fmt.Errorf("the broker never had more than %d of the %d connections: raise ulimit -n", connections, o.connections)
-	}
-	return nil
 }
