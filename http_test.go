@@ -66,10 +66,10 @@ func (w watched) over(secure *tls.Config) watched {
 }
 
 // ask sends "METHOD PATH", and returns status 0 if there is no answer.
-func (w watched) ask(line, body string, changes ...func(*http.Request)) (status int, page string) {
+func (w watched) ask(line string, changes ...func(*http.Request)) (status int, page string) {
 	w.Helper()
 	method, path, _ := strings.Cut(line, " ")
-	request, err := http.NewRequestWithContext(w.Context(), method, w.base+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(w.Context(), method, w.base+path, nil)
 	w.must(err)
 	request.Header.Set("Content-Type", "application/json")
 	for _, change := range changes {
@@ -87,7 +87,7 @@ func (w watched) ask(line, body string, changes ...func(*http.Request)) (status 
 
 func (w watched) expect(want int, mention, line string, changes ...func(*http.Request)) {
 	w.Helper()
-	if status, page := w.ask(line, "", changes...); status != want || !strings.Contains(page, mention) {
+	if status, page := w.ask(line, changes...); status != want || !strings.Contains(page, mention) {
 		w.Errorf("%s gets %d with %.200q, want %d with %q", line, status, page, want, mention)
 	}
 }
@@ -232,13 +232,13 @@ func TestProbesAreAnsweredDuringAStartAndFollowTheDisk(t *testing.T) {
 	producer := w.client(kgo.AllowAutoTopicCreation(), kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
 	w.must(producer.ProduceSync(t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
 	w.until("the hung flush shows", func() bool {
-		_, page := w.ask("GET /readyz", "")
+		_, page := w.ask("GET /readyz")
 		return strings.Contains(page, "log.flush.timeout.ms")
 	})
 	w.expect(http.StatusOK, "ok", "GET /healthz")
 	hung.Open()
 	w.until("the broker is ready again", func() bool {
-		status, _ := w.ask("GET /readyz", "")
+		status, _ := w.ask("GET /readyz")
 		return status == http.StatusOK
 	})
 }

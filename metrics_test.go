@@ -29,7 +29,7 @@ type samples map[string]float64
 func scrapeAll(brokers ...watched) samples {
 	all := samples{}
 	for _, w := range brokers {
-		status, page := w.ask("GET /metrics", "")
+		status, page := w.ask("GET /metrics")
 		if status != http.StatusOK {
 			w.Fatalf("/metrics gets %d: %s", status, page)
 		}

@@ -129,8 +129,8 @@ func (s *starved) produce(records int64) (await func()) {
 	}
 }
 
-func (s *starved) consumerAt(offset int64) *kgo.Client {
-	return s.client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"t": {0: kgo.NewOffset().At(offset)}}))
+func (s *starved) consumer() *kgo.Client {
+	return s.client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"t": {0: kgo.NewOffset().At(0)}}))
 }
 
 // reads demands the acknowledged records from an offset on.
@@ -190,7 +190,7 @@ func TestABrokerOutlastsADiskThatAnotherProgramFills(t *testing.T) {
 	s.says("/readyz", "the disk is full")
 	await := s.produce(2)
 	s.says("/metrics", `millrace_partition_errors_total{api="Produce",error="`+kerr.KafkaStorageError.Message)
-	s.reads(s.consumerAt(0), 0)
+	s.reads(s.consumer(), 0)
 	s.until("the controller knows of it", func() bool {
 		tried, err := kadm.NewClient(s.producer).ValidateCreateTopics(t.Context(), 1, 1, nil, "new")
 		s.must(err)
@@ -217,13 +217,13 @@ func TestABrokerOutlastsADiskThatAnotherProgramFills(t *testing.T) {
 	})
 	enough.Store(true)
 	await = s.produce(2)
-	s.reads(s.consumerAt(0), 0)
+	s.reads(s.consumer(), 0)
 	s.says("/healthz", "ok")
 	s.must(os.Remove(filler))
 	await()
 	s.must(<-committed)
 	s.says("/readyz?synced", "ok")
-	s.reads(s.consumerAt(0), 0)
+	s.reads(s.consumer(), 0)
 }
 
 func (s *starved) limitDescriptors(limit uint64) {
@@ -236,7 +236,7 @@ func (s *starved) limitDescriptors(limit uint64) {
 func TestABrokerOutlastsHavingNoDescriptor(t *testing.T) {
 	s := starve(t, t.TempDir(), false)
 	s.produce(1)()
-	consumer := s.consumerAt(0)
+	consumer := s.consumer()
 	s.reads(consumer, 0)
 	s.says("/readyz", "ok")
 
@@ -252,7 +252,7 @@ func TestABrokerOutlastsHavingNoDescriptor(t *testing.T) {
 	await()
 	s.reads(consumer, 2)
 	s.says("/readyz?synced", "ok")
-	s.reads(s.consumerAt(0), 0)
+	s.reads(s.consumer(), 0)
 	s.says("/metrics", "millrace_elections_won_total 1\n")
 }
 
@@ -263,7 +263,7 @@ func TestPartitionsCannotTakeEveryDescriptor(t *testing.T) {
 	s.ok("topic create wide --partitions 99")
 	s.fails("has room for 100", "topic alter wide --partitions 100")
 	s.produce(5)()
-	s.reads(s.consumerAt(0), 0)
+	s.reads(s.consumer(), 0)
 	// The groups that hold offsets have no files.
 	s.must(kadm.NewClient(s.client()).CommitAllOffsets(t.Context(), "g", kadm.Offsets{"t": {0: {Topic: "t"}}}))
 

@@ -26,7 +26,8 @@ func plainly(all []Binding, open bool, operation Operation, kind Kind, name stri
 	implied := map[Operation][]Operation{Describe: {Read, Write, Delete, Alter}, DescribeConfigs: {AlterConfigs}}
 	covered, allowed := false, false
 	for _, b := range all {
-		if b.Kind != kind || !(b.Pattern == Literal && (b.Name == name || b.Name == "*") || b.Pattern == Prefixed && strings.HasPrefix(name, b.Name)) {
+		named := b.Pattern == Literal && (b.Name == name || b.Name == "*") || b.Pattern == Prefixed && strings.HasPrefix(name, b.Name)
+		if b.Kind != kind || !named {
 			continue
 		}
 		if covered = true; b.Principal == "User:bob" || b.Host == "10.0.0.2" || b.Host == "host" {

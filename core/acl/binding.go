@@ -70,8 +70,10 @@ const (
 	ClusterName = "kafka-cluster"
 	// Wildcard as a literal name is every resource of a kind, and as a host every address.
 	Wildcard = "*"
-	// Everyone is every principal, and Anonymous that of a client that has not said who it is.
-	Everyone, Anonymous = "User:*", "User:ANONYMOUS"
+	// Everyone is every principal.
+	Everyone = "User:*"
+	// Anonymous is the principal of a client that has not said who it is.
+	Anonymous = "User:ANONYMOUS"
 	// MaxText bounds an ACL's resource name, principal and host, each.
 	MaxText = 2048
 )

@@ -32,11 +32,13 @@ const (
 // Scrams is the mechanisms that have credentials, in the order of their numbers in the protocol, from 1.
 var Scrams = []Mechanism{ScramSHA256, ScramSHA512}
 
+// The bounds on a credential's iterations are Kafka's.
 const (
-	// MinIterations and MaxIterations are Kafka's.
-	MinIterations, MaxIterations = 4096, 16384
-	maxSalt                      = 256
+	MinIterations = 4096
+	MaxIterations = 16384
 )
+
+const maxSalt = 256
 
 func (m Mechanism) hash() hash.Hash {
 	if m == ScramSHA512 {

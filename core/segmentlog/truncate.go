@@ -111,7 +111,7 @@ func (l *Log) Restart(next Manifest, drafts []*Draft, commit func() error) error
 		}
 		l.closeSegment(l.active())
 		l.mu.Lock()
-		l.segments = append(sealed, fresh)
+		l.segments = append(slices.Clip(sealed), fresh)
 		l.needFolderSync(l.dir)
 		l.mu.Unlock()
 		return l.removeStrays()

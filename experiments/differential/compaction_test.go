@@ -69,7 +69,8 @@ func (c *client) holds(topic string, offset int64) bool {
 }
 
 // showCompacted reads a log as a consumer would from each offset below end, in both isolation levels.
-func (c *client) showCompacted(label, topic string, end int64) {
+func (c *client) showCompacted(topic string, end int64) {
+	const label = "the log"
 	for offset := range end {
 		c.consume(fmt.Sprint(label, " from ", offset), topic, offset, false)
 	}
@@ -105,8 +106,8 @@ func (c *client) consume(label, topic string, offset int64, committed bool) {
 }
 
 // showBatches fetches what fits below the record that ended the segment.
-func (c *client) showBatches(label, topic string) {
-	c.ask(label, with(committedOnly(part(topic, 0).Fetch(0)), func(r *kmsg.FetchRequest) { r.MaxBytes = leastSegment / 2 }))
+func (c *client) showBatches(topic string) {
+	c.ask("the batches", with(committedOnly(part(topic, 0).Fetch(0)), func(r *kmsg.FetchRequest) { r.MaxBytes = leastSegment / 2 }))
 }
 
 func compactedKeys(c *client) {
@@ -115,8 +116,8 @@ func compactedKeys(c *client) {
 		c.must(produce(topic, 0, keyed(int64(10*i), pairs...)))
 	}
 	c.compact(topic, 0)
-	c.showCompacted("the log", topic, 13)
-	c.showBatches("the batches", topic)
+	c.showCompacted(topic, 13)
+	c.showBatches(topic)
 	c.ask("the time of a record that has gone", part(topic, 0).ListOffsets(began+12))
 	c.ask("no key", produce(topic, 0, keyed(0, "a=4", "=no key")))
 	c.ask("the next offset", produce(topic, 0, keyed(0, "a=4")))
@@ -135,8 +136,8 @@ func compactedCodecs(c *client) {
 		c.must(produce(topic, 0, b))
 	}
 	c.compact(topic, 0)
-	c.showCompacted("the log", topic, 2)
-	c.showBatches("the batches", topic)
+	c.showCompacted(topic, 2)
+	c.showBatches(topic)
 }
 
 func compactedTombstones(c *client) {
@@ -152,8 +153,8 @@ func compactedTombstones(c *client) {
 				c.roll(topic, "later")
 				await("the tombstone to go", func() bool { return !c.holds(topic, 3) })
 			}
-			c.showCompacted("the log", topic, 5)
-			c.showBatches("the batches", topic)
+			c.showCompacted(topic, 5)
+			c.showBatches(topic)
 		})
 	}
 }
@@ -168,8 +169,8 @@ func compactedTransactions(c *client) {
 	c.finish(&x, false)
 	c.finish(&y, true)
 	c.compact(topic, 2)
-	c.showCompacted("the log", topic, 1)
-	c.showBatches("the batches", topic)
+	c.showCompacted(topic, 1)
+	c.showBatches(topic)
 
 	// What an open transaction wrote replaces nothing yet.
 	c.write(&x, keyed(30, "a=open"))
@@ -193,7 +194,7 @@ func compactedProducers(c *client) {
 	c.must(send(2, "a=2"))
 	c.must(produce(topic, 0, keyed(10, "a=3", "b=3")))
 	c.compact(topic, 0)
-	c.showBatches("the batches", topic)
+	c.showBatches(topic)
 	c.ask("the producers", describeProducers(topic, 0))
 	c.ask("its last again", send(2, "a=2"))
 	c.ask("a gap", send(4, "a=4"))

@@ -29,7 +29,9 @@ type order struct {
 	Added4 int64 `json:"added4,omitempty"`
 }
 
-func (o *order) added(version int) *int64 { return []*int64{&o.Added2, &o.Added3, &o.Added4}[version-2] }
+func (o *order) added(version int) *int64 {
+	return []*int64{&o.Added2, &o.Added3, &o.Added4}[version-2]
+}
 
 // orderSchema gives each added field its version as its default.
 func orderSchema(version int) string {

@@ -237,11 +237,12 @@ func (n *normalizer) fields(record *value, namespace string) error {
 	seen := map[string]bool{}
 	for i, f := range fields.items {
 		name, err := attribute(f, "name", jsonString)
-		if err != nil {
+		switch {
+		case err != nil:
 			return fmt.Errorf("field %d of record %s: %w", i+1, record.member("name").text, err)
-		} else if !simpleName.MatchString(name.text) || len(name.text) > maxNameBytes {
+		case !simpleName.MatchString(name.text) || len(name.text) > maxNameBytes:
 			return fmt.Errorf("a field cannot be named %s: want up to %d letters, digits and underscores, and no digit first", name, maxNameBytes)
-		} else if seen[name.text] {
+		case seen[name.text]:
 			return within("."+name.text, errors.New("it is defined twice"))
 		}
 		seen[name.text] = true

@@ -24,9 +24,9 @@ import (
 const (
 	// MaxSchemaBytes bounds the text of a schema.
 	MaxSchemaBytes = 1 << 20
-	// MaxReferences bounds the schemas that one refers to, directly or not, and
-	// MaxTotalBytes their texts together with its own.
+	// MaxReferences bounds the schemas that one refers to, directly or not.
 	MaxReferences = 1000
+	// MaxTotalBytes bounds their texts together with its own.
 	MaxTotalBytes = 4 << 20
 	// maxSchemaDepth bounds the nesting of a schema's JSON. A record takes three levels.
 	maxSchemaDepth = 256
@@ -90,8 +90,8 @@ type field struct {
 
 // String describes the type for an error.
 func (n *node) String() string {
-	switch {
-	case n.kind == hamba.Union:
+	switch n.kind {
+	case hamba.Union:
 		const shown = 10
 		var labels []string
 		for _, branch := range n.branches[:min(len(n.branches), shown)] {
@@ -101,9 +101,9 @@ func (n *node) String() string {
 			labels = append(labels, "…")
 		}
 		return "union [" + strings.Join(labels, ", ") + "]"
-	case n.kind == hamba.Fixed:
+	case hamba.Fixed:
 		return fmt.Sprintf("fixed %s(%d)", n.label, n.size)
-	case n.kind == hamba.Record, n.kind == hamba.Enum:
+	case hamba.Record, hamba.Enum:
 		return string(n.kind) + " " + n.label
 	}
 	return n.label
