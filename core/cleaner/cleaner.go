@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"sync"
 
 	"golang.org/x/time/rate"
 
@@ -93,6 +94,9 @@ type Outcome struct {
 	BytesBefore, BytesAfter int64
 }
 
+// thinners go from pass to pass, since making their compressors can cost more than a small pass does.
+var thinners = sync.Pool{New: func() any { return new(batch.Thinner) }}
+
 // Clean runs a pass if one is due. After an error, the steps so far stand.
 func (c *Cleaner) Clean(ctx context.Context, replica Replica, survey Survey) (Outcome, error) {
 	plan, due := survey.plan(c.now())
@@ -103,6 +107,8 @@ func (c *Cleaner) Clean(ctx context.Context, replica Replica, survey Survey) (Ou
 		Cleaner: c, plan: plan, ctx: ctx, replica: replica, topic: survey.Topic, restarts: survey.Restarts, progress: survey.Progress,
 		keys: keyTable{budget: c.keyBytes, hash: c.hash}, aborts: aborts{replica: replica}, unmarked: map[batch.ProducerID]bool{},
 	}
+	p.thinner = thinners.Get().(*batch.Thinner)
+	defer thinners.Put(p.thinner)
 	err := p.run()
 	p.outcome.Ran = err == nil
 	return p.outcome, err

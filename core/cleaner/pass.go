@@ -22,7 +22,7 @@ type pass struct {
 
 	keys    keyTable
 	aborts  aborts
-	thinner batch.Thinner
+	thinner *batch.Thinner
 	// unmarked has the producers that have kept records since their last marker.
 	unmarked map[batch.ProducerID]bool
 	// waits is set once a tombstone or marker is kept that no earlier pass covered,
