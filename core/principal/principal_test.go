@@ -15,7 +15,7 @@ func TestASubjectIsWrittenAsJavaWritesIt(t *testing.T) {
 		"":                             {},
 		"O=Mill,CN=alice":              {common("alice"), one("Mill", 2, 5, 4, 10)},
 		"CN=é,DC=example":              {one("example", 0, 9, 2342, 19200300, 100, 1, 25), common("é")},
-		`CN=\ a\,O\=b \#\00\ ,O=c`:         {one("c", 2, 5, 4, 10), common(" a,O=b #\x00 ")},
+		`CN=\ a\,O\=b \#\00\ ,O=c`:     {one("c", 2, 5, 4, 10), common(" a,O=b #\x00 ")},
 		"CN=a+OU=b":                    {append(common("a"), one("b", 2, 5, 4, 11)...)},
 		"1.2.840.113549.1.9.1=#130161": {one("a", 1, 2, 840, 113549, 1, 9, 1)},
 	} {
