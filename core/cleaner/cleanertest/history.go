@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -168,9 +169,25 @@ var compressors = func() (all []kgo.Compressor) {
 	return all
 }()
 
+// compressLZ4 declares blocks of 64 KiB, as Java does. franz-go's 4 MiB would be
+// allocated again and again under the race detector, which empties pools.
+func compressLZ4(plain []byte) []byte {
+	var out bytes.Buffer
+	w := lz4.NewWriter(&out)
+	if err := w.Apply(lz4.BlockSizeOption(lz4.Block64Kb)); err != nil {
+		panic(err)
+	}
+	_, _ = w.Write(plain) // A bytes.Buffer takes everything.
+	_ = w.Close()
+	return out.Bytes()
+}
+
 // Compress compresses a batch's records in one of the Framings. 0 leaves them plain.
 func Compress(b *kmsg.RecordBatch, framing int) {
 	compress := func(plain []byte, codec int) []byte {
+		if codec == int(batch.LZ4) {
+			return compressLZ4(plain)
+		}
 		compressed, _ := compressors[codec-1].Compress(new(bytes.Buffer), plain)
 		return compressed
 	}
