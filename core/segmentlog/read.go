@@ -23,9 +23,19 @@ type Limit struct {
 	AtLeastOne bool
 }
 
-// ReadFromOffset returns batches, starting with the one that holds offset.
+// ReadFromOffset returns batches, starting with the one that holds offset. The empty
+// batch that closes a compacted segment is returned only if nothing after it can be
+// read, and then alone: kafkajs stalls at one, and kafka-go starts over.
 func (l *Log) ReadFromOffset(offset batch.Offset, limit Limit) (Run, error) {
-	return l.read(func(m Mark) bool { return m.Offset <= offset }, limit, byOffset)
+	from := func(offset batch.Offset) (Run, error) {
+		return l.read(func(m Mark) bool { return m.Offset <= offset }, limit, byOffset)
+	}
+	run, err := from(offset)
+	for err == nil && run.Length == batch.HeaderSize && run.To.Batches < limit.Before && run.To.Offset < l.End().Offset {
+		run.Release()
+		run, err = from(run.To.Offset)
+	}
+	return run, err
 }
 
 // ReadFromCount returns the batches that follow the first count. Those of a
@@ -81,6 +91,12 @@ func (v *view) read(within func(Mark) bool, limit Limit) (Run, error) {
 	}
 	if to.position <= from.position {
 		return Run{From: from.Mark, To: from.Mark}, err
+	}
+	if v.compacted() && to == v.end && second != to {
+		final, _, err := v.seek(func(b boundary) bool { return b.position < to.position })
+		if err == nil && to.position-final.position == batch.HeaderSize {
+			to = final
+		}
 	}
 	return v.run(from, to), nil
 }
