@@ -59,6 +59,9 @@ func (d *deliveries) explain(err error) error {
 		return fmt.Errorf("%w; it may or may not be stored", context.Cause(d.sending))
 	case errors.Is(err, kerr.MessageTooLarge):
 		return fmt.Errorf("%w; it must fit the topic's max.message.bytes, and any -X batch.size, max.request.size or buffer.memory", err)
+	case errors.Is(err, kerr.InvalidRecord):
+		// franz-go drops the broker's own words, and this is the only cause that the input can have on Millrace.
+		return fmt.Errorf("%w\nif the topic is compacted, every record needs a key: see --key and --key-separator", err)
 	case errors.Is(err, kgo.ErrMaxBuffered):
 		return errors.New("buffer.memory had no room for it within max.block.ms")
 	}

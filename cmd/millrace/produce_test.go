@@ -66,6 +66,13 @@ func TestALineThatFailsIsNamed(t *testing.T) {
 	s.fails(`topic "missing" does not exist`, "produce missing")
 }
 
+func TestACompactedTopicAsksForAKey(t *testing.T) {
+	s := newShell(t)
+	s.ok("topic create t --set cleanup.policy=compact")
+	s.ends(s.start(strings.NewReader("tea\n"), nil, "produce t"), exitFailure, "line 1: INVALID_RECORD", "needs a key")
+	s.produce("tea\n", "t --key ada")
+}
+
 func TestATrickleIsSentAtOnce(t *testing.T) {
 	s := newShell(t)
 	s.ok("topic create t")
