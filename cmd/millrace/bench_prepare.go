@@ -112,6 +112,16 @@ func (f *benchRunFlags) estimate(free string) string {
 	}
 	if expected > limit {
 		text += " Its retention allows more, so it may reach --max-data and fail."
+	} else if written := f.unretainedBytes(); !f.startsBrokers() && written > expected {
+		text += " That counts on retention, which a cluster runs only every 5 minutes by default: until then it may store up to " +
+			units.Bytes(math.Min(written, limit)) + "."
 	}
 	return text
+}
+
+// unretainedBytes returns about what a run stores if no segment is deleted.
+func (f *benchRunFlags) unretainedBytes() float64 {
+	load := f.load
+	load.RetainBytes, load.TopicSettings = 0, nil
+	return load.ExpectedBytes()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/millrace/millrace/bench/result"
+	"github.com/millrace/millrace/bench/workload"
 )
 
 // Commands start brokers by running their own executable with `serve`, and in a
@@ -71,6 +72,27 @@ func TestBenchRunReplaysFromItsResult(t *testing.T) {
 	first.Workload.Whole, second.Workload.Whole = nil, nil // The second spells out every default.
 	if !reflect.DeepEqual(first.Workload, second.Workload) || !maps.Equal(first.Client.Properties, second.Client.Properties) {
 		t.Errorf("ran %+v, and replayed %+v", first.Workload, second.Workload)
+	}
+}
+
+func TestTheEstimateDoesNotTrustARunningClustersRetention(t *testing.T) {
+	running := []string{"127.0.0.1:9092"}
+	for _, c := range []struct {
+		bootstrap []string
+		rate      float64
+		ending    string
+	}{
+		{nil, 0, "about 1.34 GB."},
+		{running, 0, "may store up to 20 GB."},
+		{running, 2e6, "may store up to 2.69 GB."},
+		{running, 50_000, "about 67.2 MB."},
+	} {
+		var flags benchRunFlags
+		flags.load = workload.Default()
+		flags.load.Rate, flags.options.Bootstrap, flags.options.MaxDataBytes = c.rate, c.bootstrap, 20e9
+		if got := flags.estimate(""); !strings.HasSuffix(got, c.ending) {
+			t.Errorf("on %v at rate %v: %s", c.bootstrap, c.rate, got)
+		}
 	}
 }
 
