@@ -41,7 +41,7 @@ var constantTimeSurvey = survey.Survey{
 		{Name: "warm_missed", Unit: "ratio", Meaning: "the same for warm ones"},
 		{Name: "cold_index_missed", Unit: "ratio", Meaning: "the same with the indexes dropped"},
 	}, readQuantities, auditQuantities),
-	Full:    survey.Cost{Time: 2 * time.Minute, DiskBytes: 12e9},
+	Full:    survey.Cost{Time: 3 * time.Minute, DiskBytes: 12e9},
 	Quick:   survey.Cost{Time: 15 * time.Second, DiskBytes: 500e6},
 	Measure: onLinux(measureConstantTime),
 }

@@ -116,7 +116,7 @@ type consumer struct {
 	growing <-chan struct{}
 	// pace, unless 0, is the most records a second that it handles while the log grows.
 	pace float64
-	// handled, unless nil, is told of each batch.
+	// handled, unless nil, is told of each lot.
 	handled func(due time.Duration)
 
 	checker *audit.Checker
@@ -177,14 +177,15 @@ func (r *consumer) read(ctx context.Context) error {
 }
 
 func (r *consumer) handle(ctx context.Context, f fetched) error {
-	began := time.Now()
+	began, records := time.Now(), 0
 	for _, b := range f.batches {
-		var stamp audit.Stamp
-		if err := eachValue(b, func(offset int64, value []byte) { stamp, _ = r.checker.Check(value, offset, f.start) }); err != nil {
+		if err := eachValue(b, func(offset int64, value []byte) {
+			stamp, _ := r.checker.Check(value, offset, f.start)
+			if records++; r.handled != nil && records%batchRecords == 0 {
+				r.handled(stamp.Due)
+			}
+		}); err != nil {
 			return err
-		}
-		if r.handled != nil {
-			r.handled(stamp.Due)
 		}
 	}
 	if r.complete() {
@@ -194,7 +195,7 @@ func (r *consumer) handle(ctx context.Context, f fetched) error {
 	if r.pace == 0 {
 		return nil
 	}
-	schedule.Pause(ctx, time.Duration(float64(len(f.batches)*batchRecords)/r.pace*float64(time.Second))-time.Since(began))
+	schedule.Pause(ctx, time.Duration(float64(records)/r.pace*float64(time.Second))-time.Since(began))
 	return context.Cause(ctx)
 }
 

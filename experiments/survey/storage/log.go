@@ -41,9 +41,11 @@ const (
 // record's sequence number is the offset at which it belongs.
 type log struct {
 	rawclient.Partition
-	broker  *broker
-	ledger  *audit.Ledger
-	encoder *encoder
+	broker *broker
+	ledger *audit.Ledger
+	filler audit.Filler
+	// encoders are by the lots in their batch. They belong to the one producer.
+	encoders map[int]*encoder
 	// records is how many were sent. It belongs to the one producer.
 	records int64
 }
@@ -52,7 +54,7 @@ type log struct {
 func (b *broker) newLog(ctx context.Context, seed uint64) (*log, error) {
 	b.topics++
 	l := &log{Partition: rawclient.Partition{Topic: fmt.Sprintf("log%d", b.topics)}, broker: b, ledger: audit.NewLedger(1)}
-	l.encoder = newEncoder(l.Partition, audit.NewFiller(seed, b.topics))
+	l.filler, l.encoders = audit.NewFiller(seed, b.topics), map[int]*encoder{}
 	c, err := b.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -85,8 +87,7 @@ func (b *broker) filledLog(ctx context.Context, seed uint64, bytes int64) (*log,
 	// Going in steps keeps the memory that is touched small, since a virtual machine pays for each new page.
 	const step = 256e6
 	for err == nil && l.bytes() < bytes {
-		end := min(l.bytes()+step, bytes)
-		if err = l.produce(ctx, time.Now(), func() (time.Duration, bool) { return 0, l.bytes() < end }, func(time.Duration) {}); err == nil {
+		if err = l.produce(ctx, time.Now(), fixedBatches, atOnce(min(step, bytes-l.bytes())), func(time.Duration) {}); err == nil {
 			err = l.chill()
 		}
 	}
@@ -94,6 +95,14 @@ func (b *broker) filledLog(ctx context.Context, seed uint64, bytes int64) (*log,
 		return nil, fmt.Errorf("fill a log on %s: %w", b.Kind(), err)
 	}
 	return l, nil
+}
+
+// atOnce has as many lots as hold so many bytes of values, all due at the start.
+func atOnce(bytes int64) timetable {
+	return func() (time.Duration, bool) {
+		bytes -= batchBytes
+		return 0, bytes > -batchBytes
+	}
 }
 
 func (l *log) bytes() int64 { return l.records * recordBytes }

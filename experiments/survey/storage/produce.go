@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -17,26 +18,35 @@ import (
 	"github.com/millrace/millrace/experiments/conformance/rawclient"
 )
 
-// maxInFlight is about how many batches may await their answers. A producer that meets it falls behind its timetable.
-const maxInFlight = 64
+// sending is how a producer copes with being late. A lot is batchRecords records that are due together.
+type sending struct {
+	// inFlight is how many requests may await their answers. A producer that meets it falls behind its timetable.
+	inFlight int
+	// lots is the most that one batch takes of those that are due. It is a power of two.
+	lots int
+}
+
+var (
+	// fixedBatches are those of Java's producer, whose default batch.size holds one lot.
+	fixedBatches = sending{inFlight: 64, lots: 1}
+	// growingBatches are those of a producer with a batch.size of about 1 MB, as franz-go and librdkafka have.
+	growingBatches = sending{inFlight: 5, lots: 64}
+)
 
 // encoder rewrites one Produce request in place, so that the client's collector stays out of the latencies.
 type encoder struct {
-	request *kmsg.ProduceRequest
-	filler  audit.Filler
 	// batch is part of frame, and the values are parts of batch.
 	frame, batch []byte
 	values       [][]byte
 }
 
-func newEncoder(p rawclient.Partition, filler audit.Filler) *encoder {
+func newEncoder(p rawclient.Partition, records int) *encoder {
 	blank := bytes.Repeat([]byte{'v'}, recordBytes)
-	encoded := batchtest.Encode(batchtest.New(time.Now().UnixMilli(), slices.Repeat([][]byte{blank}, batchRecords)...))
-	e := &encoder{request: p.Produce(rawclient.AcksAll, encoded), filler: filler}
-	e.frame = rawclient.Frame(e.request, 0)
+	encoded := batchtest.Encode(batchtest.New(time.Now().UnixMilli(), slices.Repeat([][]byte{blank}, records)...))
+	e := &encoder{frame: rawclient.Frame(p.Produce(rawclient.AcksAll, encoded), 0)}
 	header, _, _ := bytes.Cut(e.frame, encoded)
 	e.batch = e.frame[len(header):][:len(encoded)]
-	for rest := e.batch; len(e.values) < batchRecords; rest = rest[recordBytes:] {
+	for rest := e.batch; len(e.values) < records; rest = rest[recordBytes:] {
 		header, _, _ = bytes.Cut(rest, blank)
 		rest = rest[len(header):]
 		e.values = append(e.values, rest[:recordBytes])
@@ -44,18 +54,27 @@ func newEncoder(p rawclient.Partition, filler audit.Filler) *encoder {
 	return e
 }
 
-// nextFrame counts a batch as sent, and returns its request, which is valid until the next call.
-func (l *log) nextFrame(due time.Duration) []byte {
-	for _, value := range l.encoder.values {
-		l.encoder.filler.Write(value, 0, audit.Stamp{Sequence: l.ledger.Next(0), Due: due})
+// encoderOf returns the encoder of batches of so many lots.
+func (l *log) encoderOf(lots int) *encoder {
+	if l.encoders[lots] == nil {
+		l.encoders[lots] = newEncoder(l.Partition, lots*batchRecords)
 	}
-	l.records += batchRecords
-	batchtest.Seal(l.encoder.batch)
-	return l.encoder.frame
+	return l.encoders[lots]
+}
+
+// nextFrame counts a batch as sent, with a lot for each due time, and returns its request, which is valid until the next call.
+func (l *log) nextFrame(due ...time.Duration) []byte {
+	e := l.encoderOf(len(due))
+	for i, value := range e.values {
+		l.filler.Write(value, 0, audit.Stamp{Sequence: l.ledger.Next(0), Due: due[i/batchRecords]})
+	}
+	l.records += int64(len(e.values))
+	batchtest.Seal(e.batch)
+	return e.frame
 }
 
 func (l *log) receiveAcknowledgement(c *connection) error {
-	response, err := receive[*kmsg.ProduceResponse](c, l.encoder.request)
+	response, err := receive[*kmsg.ProduceResponse](c, l.Produce(rawclient.AcksAll, nil))
 	if err == nil {
 		err = kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 	}
@@ -76,12 +95,15 @@ func (l *log) appendOne(c *connection) (time.Duration, error) {
 	return time.Since(began), err
 }
 
-// timetable returns when the next batch is due, or false after the last.
+// timetable returns when the next lot is due, or false after the last.
 type timetable func() (due time.Duration, more bool)
 
-// produce sends each batch when it is due after start, without waiting for the
+// produce sends each lot when it is due after start, without waiting for the
 // earlier ones. It calls acknowledged, from one goroutine, as each is answered.
-func (l *log) produce(ctx context.Context, start time.Time, next timetable, acknowledged func(due time.Duration)) error {
+func (l *log) produce(ctx context.Context, start time.Time, how sending, next timetable, acknowledged func(due time.Duration)) error {
+	for lots := 1; lots <= how.lots; lots *= 2 {
+		l.encoderOf(lots) // Making it later would count as latency.
+	}
 	sleeper, err := schedule.NewSleeper()
 	if err != nil {
 		return err
@@ -93,33 +115,42 @@ func (l *log) produce(ctx context.Context, start time.Time, next timetable, ackn
 		return err
 	}
 	defer c.close()
-	inFlight := make(chan time.Duration, maxInFlight)
+	room, inFlight := make(chan struct{}, how.inFlight), make(chan []time.Duration, how.inFlight)
 	group.Go(func() error {
 		defer close(inFlight)
-		for due, more := next(); more; due, more = next() {
-			frame := l.nextFrame(due)
-			if early := due - time.Since(start); early > 0 {
+		var waiting []time.Duration
+		for due, more := next(); more || len(waiting) > 0; {
+			select {
+			case room <- struct{}{}:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			if early := due - time.Since(start); early > 0 && len(waiting) == 0 {
 				if err := sleeper.Sleep(early); err != nil {
 					return err
 				}
 			}
-			if err := c.write(frame); err != nil {
+			for ; more && len(waiting) < how.lots && (len(waiting) == 0 || due <= time.Since(start)); due, more = next() {
+				waiting = append(waiting, due)
+			}
+			lots := 1 << (bits.Len(uint(len(waiting))) - 1)
+			if err := c.write(l.nextFrame(waiting[:lots]...)); err != nil {
 				return err
 			}
-			select {
-			case inFlight <- due:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
+			inFlight <- waiting[:lots]
+			waiting = waiting[lots:]
 		}
 		return nil
 	})
 	group.Go(func() error {
-		for due := range inFlight {
+		for lots := range inFlight {
 			if err := l.receiveAcknowledgement(c); err != nil {
 				return err
 			}
-			acknowledged(due)
+			<-room
+			for _, due := range lots {
+				acknowledged(due)
+			}
 		}
 		return nil
 	})

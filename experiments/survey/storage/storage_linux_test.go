@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -118,7 +119,7 @@ func TestTrafficIsAuditedForEachConsumerAndSendsAllThatWasDue(t *testing.T) {
 	const rate, length = 8000, 100 * time.Millisecond
 	l, run := logOf(t, 0), observation.Run{Values: values{}}
 	check(t, traffic{
-		rate: func(time.Duration) float64 { return rate }, slowPace: rate / 8,
+		rate: func(time.Duration) float64 { return rate }, sending: growingBatches, slowPace: rate / 8,
 		meanwhile: func(ctx context.Context, _ values) error {
 			schedule.Pause(ctx, length)
 			return ctx.Err()
@@ -136,6 +137,30 @@ func TestTrafficIsAuditedForEachConsumerAndSendsAllThatWasDue(t *testing.T) {
 	}
 	if run.Values["behind_at_end"] == 0 {
 		t.Error("the slow consumer never fell behind")
+	}
+}
+
+func TestLateLotsShareABatchOnlyIfItMayGrow(t *testing.T) {
+	const lots = 64 + 4 + 1
+	for how, want := range map[sending][]int64{fixedBatches: slices.Repeat([]int64{1}, 60), growingBatches: {64}} {
+		l, answered := logOf(t, 0), 0
+		check(t, l.produce(t.Context(), time.Now(), how, atOnce(lots*batchBytes), func(time.Duration) { answered++ }))
+		got := values{}
+		check(t, readAll(t.Context(), got, l))
+		wantValues(t, got, values{"sent": lots * batchRecords, "consumed": lots * batchRecords, "lost": 0, "reordered": 0, "corrupt": 0})
+		c, err := l.broker.dial(t.Context())
+		check(t, err)
+		defer c.close()
+		check(t, c.send(l.fetchRequest(0, fetchBytes)))
+		first, err := l.receiveFetch(c)
+		check(t, err)
+		var sizes []int64
+		for _, b := range first.batches[:min(len(want), len(first.batches))] {
+			sizes = append(sizes, int64(b.NextOffset()-b.BaseOffset())/batchRecords)
+		}
+		if answered != lots || !slices.Equal(sizes, want) {
+			t.Errorf("%+v: %d lots were answered, and the first batches have %v", how, answered, sizes)
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ var zeroCopySurvey = survey.Survey{
 		coldMethod,
 	},
 	Quantities: slices.Concat(readQuantities, auditQuantities),
-	Full:       survey.Cost{Time: 150 * time.Second, DiskBytes: 7e9},
+	Full:       survey.Cost{Time: 225 * time.Second, DiskBytes: 7e9},
 	Quick:      survey.Cost{Time: 22 * time.Second, DiskBytes: 400e6},
 	Measure:    onLinux(measureZeroCopy),
 }
