@@ -11,9 +11,8 @@ notes:
     Kafka's default is a heap of 1 GiB and a pause target of 20 ms. Millrace's is to pace the collector itself, leaving its
     pooled buffers out of the count. GOGC replaces that pacing, and GOMEMLIMIT applies on top of it.
   - No segment is closed or deleted during a run. Collections are not counted, and pauses rarer than a few seconds would not show.
-  - Kafka is warmed for less time than in versus-kafka, so compare settings within one broker.
 
-repeats: 5
+repeats: 8
 warming: {run: 1s, most: 1}
 quick-ceilings: true
 
@@ -45,7 +44,7 @@ targets:
   kafka: &kafka
     kind: kafka
     title: Apache Kafka
-    cold-start: 24s
+    cold-start: 64s
   kafka-heap: {<<: *kafka, title: "Apache Kafka, a 128 MiB heap", heap: 128MiB}
   kafka-pause: {<<: *kafka, title: "Apache Kafka, a 2 ms pause target", pause-target: 2ms}
 

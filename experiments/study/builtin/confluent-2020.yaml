@@ -17,7 +17,6 @@ notes:
   - >-
     The consumers divide the partitions without joining a group. A producer buffers 8 MiB, a request may hold as much,
     segments are 16 MiB, and Kafka's heap is 1 GiB.
-  - Kafka is warmed for much less time than in versus-kafka, so its figures may be too low.
 
 repeats: 3
 warming: {most: 0}
@@ -53,7 +52,7 @@ targets:
     kind: kafka
     title: Apache Kafka
     topic-settings: {min.insync.replicas: 2}
-    cold-start: 32s
+    cold-start: 176s
 
 cells:
   - id: peak

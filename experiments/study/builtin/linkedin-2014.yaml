@@ -18,7 +18,6 @@ notes:
     reads all of it, and their rates are added. They join no group.
   - The original timed one record at a time, for 5,000. Here they are sent at a fixed 400 a second, so p99.9 rests on a few records.
   - The original's sweeps of stored data and of record size, and its run of a producer beside a consumer, are left out.
-  - Kafka is warmed for much less time than in versus-kafka, so its figures may be too low.
 
 repeats: 3
 brokers: 3
@@ -52,7 +51,7 @@ targets:
   kafka:
     kind: kafka
     title: Apache Kafka
-    cold-start: 48s
+    cold-start: 176s
 
 cells:
   - id: row

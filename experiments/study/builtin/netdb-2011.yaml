@@ -15,7 +15,6 @@ notes:
     acks=0 waits only until its record is written to the socket. Rates are what the broker stored.
   - The consumer fetches about 1,000 records at a time from the page cache, as in the original. Its backlog is written at acks=1.
   - The original's account of its tests gives no number of partitions. There is one here, so that a request holds one batch.
-  - Kafka is warmed for less time than in versus-kafka, so its figures may be too low.
 
 repeats: 3
 interleave: true
@@ -45,7 +44,7 @@ targets:
   kafka:
     kind: kafka
     title: Apache Kafka
-    cold-start: 24s
+    cold-start: 64s
 
 cells:
   - id: row

@@ -13,7 +13,7 @@ notes:
     Deleting also gives pages back to the page cache, and may drop data before the system has written it. Both can make
     it the faster. The segments are small and young: deleting a large one from the disk may cost more at a time.
 
-repeats: 4
+repeats: 8
 interleave: true
 warming: {most: 0}
 quick-ceilings: true
@@ -47,7 +47,7 @@ targets:
     kind: kafka
     title: Apache Kafka
     settings: {log.retention.check.interval.ms: 100}
-    cold-start: 16s
+    cold-start: 64s
 
 cells:
   - id: peak
