@@ -58,8 +58,13 @@ func (s step) run(ctx context.Context, o options, commit string) (e ending, err 
 		}
 		return e, nil
 	}
+	place := filepath.Join(o.results(), s.name)
+	if _, absent := os.Stat(place); o.store && absent == nil && len(e.Skipped) > 0 {
+		e.Error = fmt.Sprintf("it had to skip a part, so %s is kept; what it measured is in %s", place, dir)
+		return e, nil
+	}
 	e.Commit = commit
-	return e, replaceFolder(dir, filepath.Join(o.results(), s.name))
+	return e, replaceFolder(dir, place)
 }
 
 // replaceFolder moves from to the place of to, also across file systems. The old

@@ -114,6 +114,25 @@ func TestSkipsAndFailuresAreNamedAndTheRestGoOn(t *testing.T) {
 	}
 }
 
+func TestStoringKeepsAResultThatASurveyWithSkipsWouldReplace(t *testing.T) {
+	o, script := scripted(t)
+	t.Chdir(t.TempDir())
+	o.store = true
+	old := filepath.Join(o.results(), "partial", "old")
+	must(t, os.MkdirAll(old, 0o777))
+	steps := []step{script("partial", leaveResult), script("new", leaveResult)}
+	p, err := openProgress(o, "abc")
+	must(t, err)
+	must(t, measure(t.Context(), o, steps, p))
+	if err := p.report(io.Discard, steps); err == nil || !strings.Contains(err.Error(), "partial is kept") || strings.Contains(err.Error(), "new failed") {
+		t.Errorf("the report says %v", err)
+	}
+	for _, kept := range []string{old, filepath.Join(o.unfinished("partial"), observation.File), filepath.Join(o.results(), "new", observation.File)} {
+		_, err := os.Stat(kept)
+		must(t, err)
+	}
+}
+
 func TestAnInterruptedStepLeavesTheOldResult(t *testing.T) {
 	o, script := scripted(t)
 	old := filepath.Join(o.results(), "slow", "old")
