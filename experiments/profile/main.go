@@ -14,6 +14,9 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+
+	"github.com/millrace/millrace/bench/observation"
+	"github.com/millrace/millrace/bench/stored"
 )
 
 const usage = `usage: profile [flags] [CELL]...
@@ -48,19 +51,22 @@ func main() {
 }
 
 func run(ctx context.Context, millrace, from, out string, cells []string) error {
-	stored := func(cell string) string { return filepath.Join(from, "runs", cell, "millrace", "1") }
+	firstRun := func(cell string) string { return filepath.Join(from, "runs", cell, "millrace", "1") }
 	for _, cell := range cells {
-		if _, err := os.Stat(stored(cell)); err != nil || filepath.Base(cell) != cell {
+		if _, err := os.Stat(firstRun(cell)); err != nil || filepath.Base(cell) != cell {
 			return fmt.Errorf("%s has no run of Millrace in a cell %q", from, cell)
 		}
 	}
 	if err := os.MkdirAll(out, 0o750); err != nil {
 		return err
 	}
+	if err := stored.Write(filepath.Join(out, observation.OriginFile), observation.Now()); err != nil {
+		return err
+	}
 	var profiles []profile
 	for _, cell := range cells {
 		fmt.Fprintln(os.Stderr, "profiling", cell)
-		samples, stolen, err := record(ctx, millrace, stored(cell), out)
+		samples, stolen, err := record(ctx, millrace, firstRun(cell), out)
 		if err != nil {
 			return errors.Join(fmt.Errorf("%s: %w", cell, err), ctx.Err())
 		}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/millrace/millrace/bench/observation"
 	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/result"
+	"github.com/millrace/millrace/bench/stored"
 	"github.com/millrace/millrace/bench/summary"
 	"github.com/millrace/millrace/bench/units"
 	"github.com/millrace/millrace/experiments/claims"
@@ -107,6 +110,12 @@ func (f *folder) readPage(dir string) error {
 	content, err := os.ReadFile(filepath.Join(dir, f.name, report.ReadmeFile))
 	title, _, _ := strings.Cut(string(content), "\n")
 	f.question = strings.TrimPrefix(title, "# ")
+	origin, lacking := stored.Read[observation.Origin](filepath.Join(dir, f.name, observation.OriginFile), observation.SchemaVersion)
+	if lacking == nil {
+		f.note(origin.Build, origin.Machine, origin.StartedAt)
+	} else if !errors.Is(lacking, fs.ErrNotExist) {
+		return lacking
+	}
 	return err
 }
 
