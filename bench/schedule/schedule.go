@@ -5,7 +5,9 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"time"
 )
@@ -53,6 +55,25 @@ func Pause(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
+}
+
+// Poll returns once check, which it calls at each interval, returns nil, or else with its last failure after patience.
+func Poll(ctx context.Context, interval, patience time.Duration, check func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var failure error
+	for {
+		err := check(limited)
+		if err == nil {
+			return nil
+		}
+		if failure == nil || limited.Err() == nil {
+			failure = err
+		}
+		if !Pause(limited, interval) {
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("after %v: %w", patience, failure))
+		}
+	}
 }
 
 // Measures reports whether a time is in the measured window.

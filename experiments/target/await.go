@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/bench/schedule"
 )
 
 const (
@@ -18,27 +20,6 @@ const (
 	// settleTimeout bounds each step of a cluster's recovery from a run.
 	settleTimeout = 2 * time.Minute
 )
-
-// poll returns once check returns nil, or else with its last failure after patience.
-func poll(ctx context.Context, patience time.Duration, check func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var failure error
-	for {
-		err := check(limited)
-		if err == nil {
-			return nil
-		}
-		if failure == nil || limited.Err() == nil {
-			failure = err
-		}
-		select {
-		case <-time.After(pollInterval):
-		case <-limited.Done():
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("after %v: %w", patience, failure))
-		}
-	}
-}
 
 // withClient lends a client that leaves retries to its user. encryption may be nil.
 func withClient(ctx context.Context, addresses []string, encryption *tls.Config, use func(*kgo.Client) error) error {
@@ -75,7 +56,7 @@ func AwaitBrokers(ctx context.Context, running Running) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all.
 	return withClientOf(ctx, running, func(client *kgo.Client) error {
-		return poll(ctx, settleTimeout, func(ctx context.Context) error {
+		return schedule.Poll(ctx, pollInterval, settleTimeout, func(ctx context.Context) error {
 			for i, broker := range client.SeedBrokers() {
 				response, err := request.RequestWith(ctx, broker)
 				if err != nil {
@@ -96,7 +77,7 @@ const internalPrefix = "__"
 // deleteTopics deletes all but the internal ones, so it is only for a cluster that was started here.
 func deleteTopics(ctx context.Context, running Running) error {
 	return withClientOf(ctx, running, func(client *kgo.Client) error {
-		return poll(ctx, settleTimeout, func(ctx context.Context) error {
+		return schedule.Poll(ctx, pollInterval, settleTimeout, func(ctx context.Context) error {
 			response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
 			if err != nil {
 				return fmt.Errorf("list the topics: %w", err)

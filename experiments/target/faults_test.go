@@ -21,6 +21,7 @@ import (
 
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
+	"github.com/millrace/millrace/bench/schedule"
 	"github.com/millrace/millrace/bench/workload"
 )
 
@@ -56,7 +57,7 @@ func expectError(t *testing.T, err error, want string) {
 
 func eventually(t *testing.T, check func(context.Context) error) {
 	t.Helper()
-	must(t, poll(t.Context(), time.Minute, check))
+	must(t, schedule.Poll(t.Context(), pollInterval, time.Minute, check))
 }
 
 // open also checks, when the test ends, that Stop leaves no data.

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/bench/result"
+	"github.com/millrace/millrace/bench/schedule"
 	"github.com/millrace/millrace/experiments/kafka"
 	"github.com/millrace/millrace/experiments/target/child"
 )
@@ -76,7 +77,7 @@ func (p *kafkaProgram) start() (*life, error) {
 func (p *kafkaProgram) awaitReady(ctx context.Context) error {
 	var known map[string]bool
 	err := withClient(ctx, []string{p.spec.Reach.Client}, nil, func(client *kgo.Client) error {
-		return poll(ctx, kafkaStartTimeout, func(ctx context.Context) (err error) {
+		return schedule.Poll(ctx, pollInterval, kafkaStartTimeout, func(ctx context.Context) (err error) {
 			known, err = knownSettings(ctx, client.SeedBrokers()[0], p.spec.ID)
 			return err
 		})

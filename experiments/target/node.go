@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/runner"
+	"github.com/millrace/millrace/bench/schedule"
 	"github.com/millrace/millrace/experiments/target/child"
 )
 
@@ -245,7 +246,7 @@ func (n *Node) Restore(ctx context.Context) error {
 
 // AwaitEmpty returns once the broker has no files of any topic but its internal ones.
 func (n *Node) AwaitEmpty(ctx context.Context) error {
-	if err := poll(ctx, settleTimeout, func(context.Context) error { return n.data.checkEmpty() }); err != nil {
+	if err := schedule.Poll(ctx, pollInterval, settleTimeout, func(context.Context) error { return n.data.checkEmpty() }); err != nil {
 		return fmt.Errorf("%s did not delete its data: %w", n.spec.name(), err)
 	}
 	return nil

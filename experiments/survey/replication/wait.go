@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -18,21 +17,10 @@ const (
 
 // await returns once check returns nil, or else with its last failure after patience.
 func await(ctx context.Context, what string, check func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var failure error
-	for {
-		err := check(limited)
-		if err == nil {
-			return nil
-		}
-		if failure == nil || limited.Err() == nil {
-			failure = err
-		}
-		if !schedule.Pause(limited, pollInterval) {
-			return cmp.Or(ctx.Err(), fmt.Errorf("waited %v for %s: %w", patience, what, failure))
-		}
+	if err := schedule.Poll(ctx, pollInterval, patience, check); err != nil {
+		return fmt.Errorf("wait for %s: %w", what, err)
 	}
+	return nil
 }
 
 // inOrder does each step, until one fails.
