@@ -1,8 +1,6 @@
 package report
 
 import (
-	"bytes"
-	"fmt"
 	"regexp"
 	"strings"
 )
@@ -36,59 +34,40 @@ func markdownLine(text string) string {
 
 // markdown returns a page's opening around some of its sections.
 func markdown(page Page, sections []Section) []byte {
-	var out bytes.Buffer
-	fmt.Fprintf(&out, "# %s\n\n%s\n", markdownText(page.Title), markdownLine(page.Lead))
-	for _, finding := range page.Findings {
-		fmt.Fprintf(&out, "\n%s\n", markdownLine(finding))
-	}
+	var d Document
+	d.Heading(1, page.Title)
+	d.Paragraphs(page.Lead)
+	d.Paragraphs(page.Findings...)
 	for _, warning := range page.Warnings {
-		fmt.Fprintf(&out, "\n> %s\n", markdownLine(warning))
+		d.Markup("> " + markdownLine(warning))
 	}
 	if image := page.Opening.Image; image != nil {
-		fmt.Fprintf(&out, "\n![%s](%s)\n", markdownText(image.Title), image.File)
+		d.Markup("!" + MarkdownLink(image.Title, image.File))
 	}
 	first := min(len(sections), 1)
-	for _, section := range sections[:first] {
-		markdownSection(&out, section)
-	}
-	markdownSection(&out, Section{Heading: "Conditions", Facts: page.Opening.Conditions})
-	out.WriteString("\n## What these figures are not\n\n")
-	for _, caveat := range page.Opening.Caveats {
-		fmt.Fprintf(&out, "- %s\n", markdownLine(caveat))
-	}
-	for _, section := range sections[first:] {
-		markdownSection(&out, section)
-	}
-	return out.Bytes()
+	d.sections(sections[:first]...)
+	d.sections(Section{Heading: "Conditions", Facts: page.Opening.Conditions})
+	d.Heading(2, "What these figures are not")
+	d.List(page.Opening.Caveats...)
+	d.sections(sections[first:]...)
+	return d.Bytes()
 }
 
-func markdownSection(out *bytes.Buffer, section Section) {
-	fmt.Fprintf(out, "\n## %s\n", markdownText(section.Heading))
-	for i, fact := range section.Facts {
-		if i == 0 {
-			out.WriteString("\n")
+func (d *Document) sections(sections ...Section) {
+	for _, section := range sections {
+		d.Heading(2, section.Heading)
+		var facts []string
+		for _, fact := range section.Facts {
+			facts = append(facts, fact.Label+": "+fact.Text)
 		}
-		fmt.Fprintf(out, "- %s: %s\n", markdownLine(fact.Label), markdownText(fact.Text))
-	}
-	if table := section.Table; len(table.Rows) > 0 {
-		row := func(cells []string) {
-			for _, cell := range cells {
-				fmt.Fprintf(out, "| %s ", markdownText(cell))
-			}
-			out.WriteString("|\n")
+		d.List(facts...)
+		table := section.Table
+		table.Links = nil // The pages of single runs are not always stored.
+		d.Table(table)
+		d.Paragraphs(section.Notes...)
+		if section.Code != "" {
+			// No text can close an indented block, as it could a fenced one.
+			d.Markup("To run the experiment again:\n\n    " + Plain(section.Code))
 		}
-		out.WriteString("\n")
-		row(table.Header)
-		fmt.Fprintf(out, "%s%s|\n", strings.Repeat("|---", table.TextColumns), strings.Repeat("|--:", len(table.Header)-table.TextColumns))
-		for _, cells := range table.Rows {
-			row(cells)
-		}
-	}
-	for _, note := range section.Notes {
-		fmt.Fprintf(out, "\n%s\n", markdownLine(note))
-	}
-	if section.Code != "" {
-		// No text can close an indented block, as it could a fenced one.
-		fmt.Fprintf(out, "\nTo run the experiment again:\n\n    %s\n", Plain(section.Code))
 	}
 }
