@@ -104,6 +104,9 @@ func ratioAxis(axis *plot.Axis, least, most float64) {
 	axis.Tick.Marker = ticks
 }
 
+// labelGap is wider than a space, so that two labels never read as one.
+const labelGap = 4
+
 // thinned returns an axis's ticks without the labels that, at this length, would run into the next.
 func thinned(axis *plot.Axis, length vg.Length) plot.ConstantTicks {
 	ticks := slices.Clone(axis.Tick.Marker.Ticks(axis.Min, axis.Max))
@@ -114,7 +117,7 @@ func thinned(axis *plot.Axis, length vg.Length) plot.ConstantTicks {
 		if middle+half > taken {
 			ticks[i].Label = ""
 		} else if !tick.IsMinor() {
-			taken = middle - half - 1
+			taken = middle - half - labelGap
 		}
 	}
 	return ticks
