@@ -31,7 +31,7 @@
   ]))
   // Generated text is plain, so it gets its apostrophes here, and keeps each number with its unit.
   show "'": "’"
-  show "/s ": "/\u{2060}s "
+  show regex("\\w+/s\\b"): box
   show regex("\\d (million|[µnm]?s|[kKMGT]?B|[KMG]iB)\\b"): it => it.text.replace(" ", "\u{a0}")
   show table: set par(justify: false, leading: 0.45em)
 
@@ -48,7 +48,7 @@
 #let ruled(header, rows, columns: auto, align: left, between: none, size: 8pt) = text(size: size, table(
   columns: if columns == auto { header.len() } else { columns },
   align: align,
-  inset: (x: 3.5pt, y: 2.6pt),
+  inset: (x: 4pt, y: 2.6pt),
   stroke: (_, y) => if y > 1 { (top: between) },
   table.hline(stroke: 0.7pt),
   table.header(..header.map(strong)),
@@ -89,7 +89,7 @@
 }
 
 // Shapes tell the verdicts apart in black and white.
-#let verdict-mark(verdict) = box(baseline: 0.3pt, circle(
+#let verdict-mark(verdict) = box(baseline: 0.3pt, inset: (x: 1pt), circle(
   radius: 2.7pt,
   stroke: if verdict == "not measured" { (thickness: 0.6pt, dash: "dotted") } else { 0.6pt },
   fill: if verdict == "reproduced" { black },

@@ -4,7 +4,7 @@
 #import "layout.typ": *
 #import "diagram.typ": diagram
 
-#let (versus, latency, machine, tls, self) = data.passages
+#let (versus, latency, machine, tls, self, faults) = data.passages
 
 // The sources, in the order of their numbers.
 #let sources = (
@@ -118,7 +118,7 @@ it leaves the in-sync set (ISR).
 *Equal promises.* Unless a result says otherwise it uses the _main pairing_: Kafka at its default, against Millrace
 with `write.caching=true` and `min.insync.replicas` equal to the number of replicas. At `acks=all` both then answer once
 every replica has written the batch, and neither waits for a flush. This is weaker than Millrace's own default. Kafka
-runs in KRaft mode with the JVM flags of its start script, and is warmed under load before it is timed, for longest in the comparison of loads. Payloads are
+runs in KRaft mode with the JVM flags of its start script, and is warmed under load before it is timed. Payloads are
 incompressible unless stated, and MB means 10#super[6] bytes.
 
 *Two drivers.* The _client driver_ is franz-go, an ordinary client, and shows what an application gets. On a small
@@ -164,6 +164,12 @@ before it is acknowledged. #passage(machine, run-in: true)
 Two targets of Millrace differ only in TLS, to the clients and between the brokers. TLS rules out `sendfile`, and the
 clients encrypt on the same cores, so throughput shows the cost to both sides. #passage(tls, run-in: true)
 
+== Under faults
+
+Speed is worth little if records go missing. The fault suite runs clusters of real processes on simulated disks and a
+controlled network, crashes and partitions them under load, and holds what clients were told against what was kept.
+#passage(faults, run-in: true)
+
 = The claims <sec-claims>
 
 Each claim is given as it is commonly made, with its verdict in short, and then what was done and seen.
@@ -201,6 +207,10 @@ verdicts, whose thresholds are our choice. Some of the claims are lore that Kafk
 profiled and tuned on these loads and on this kind of machine, while Kafka got only the settings listed in
 `docs/targets.md`. Nobody outside the project has repeated
 the measurements.
+
+*Not every rule came before its data.* Those of _million_ and _acks_ were written for runs that we had seen. After a first
+measurement, _sequential_ gained its smallest size, _backlog_ its growing batches and the rule's clause on them, and _collector_ and
+_retention_ more rounds. Each was then measured again, and only that measurement is reported.
 
 *One machine is not a cluster.* Brokers that share cores and one disk over loopback have no network between them, and
 compete with each other and with their clients. Three JVMs suffer more from that than three Go processes do, so ratios

@@ -37,14 +37,6 @@ func (s *Summary) conclude() []string {
 	return sentences
 }
 
-func and(parts []string) string {
-	last := len(parts) - 1
-	if last == 0 {
-		return parts[0]
-	}
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
-}
-
 // saturated says whose latency runs were dropped, since what is left flatters that target.
 func (s *Summary) saturated() string {
 	var parts []string
@@ -66,7 +58,7 @@ func (s *Summary) saturated() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return "Latency runs that were saturated are left out, which flatters their broker: " + and(parts) + "."
+	return "Latency runs that were saturated are left out, which flatters their broker: " + units.List(parts) + "."
 }
 
 // extremes gives the range of each figure that cells are run for. It ranks, and calls no difference.

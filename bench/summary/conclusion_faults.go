@@ -35,7 +35,7 @@ func (s *Summary) faults() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return "Under faults, " + and(parts) + "."
+	return "Under faults, " + units.List(parts) + "."
 }
 
 // acksLosses keeps each row of the decision table apart, since their promises differ.
@@ -54,7 +54,7 @@ func (s *Summary) acksLosses() string {
 			rows = append(rows, fmt.Sprintf("%s records on %s%s", decision.Loss(), name, decision.OnlyFault()))
 		}
 		if len(rows) > 0 {
-			sentences = append(sentences, fmt.Sprintf("acks=%s lost %s", acks, and(rows)))
+			sentences = append(sentences, fmt.Sprintf("acks=%s lost %s", acks, units.List(rows)))
 		}
 	}
 	if len(sentences) == 0 {

@@ -54,7 +54,7 @@ func (s *Summary) pooledCosts() string {
 		return ""
 	}
 	subject, _, _ := s.Sides()
-	return fmt.Sprintf("%s had %s.", subject.Name(), and(parts))
+	return fmt.Sprintf("%s had %s.", subject.Name(), units.List(parts))
 }
 
 // losses names the cells in which the subject is worse, worst first, and those in which it gave no figure.

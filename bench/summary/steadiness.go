@@ -98,10 +98,10 @@ func (s *Summary) unsettled() string {
 			cells = append(cells[:maxUnsteadyListed], fmt.Sprintf("%d more", more))
 		}
 		if len(cells) > 0 {
-			parts = append(parts, "in "+and(cells))
+			parts = append(parts, "in "+units.List(cells))
 		}
 		if len(starts) > 0 {
-			parts = append(parts, "at the end of its cold start before "+and(starts))
+			parts = append(parts, "at the end of its cold start before "+units.List(starts))
 		}
 		if len(parts) > 0 {
 			sentences = append(sentences, fmt.Sprintf("%s's rate was not steady %s, so its figures there may be too low.", target.Name(), strings.Join(parts, ", nor ")))

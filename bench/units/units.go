@@ -86,6 +86,14 @@ func Plural(n int, noun string) string {
 	return Count(int64(n)) + " " + noun
 }
 
+// List writes "a, b and c".
+func List(items []string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
 // maxBytes keeps sums of sizes far from overflow.
 const maxBytes = 1 << 60
 

@@ -26,21 +26,21 @@ type acksResults struct {
 }
 
 // group returns nil unless the cell has a run that counts.
-func (r acksResults) group(b replicatedBroker, format string, args ...any) *summary.Group {
+func (r acksResults) group(b contestant, format string, args ...any) *summary.Group {
 	if cell := r.experiment.Cell(fmt.Sprintf(format, args...)); cell != nil {
-		if group := cell.On(string(b)); group != nil && (group.Counted > 0 || group.Loss != nil && group.Loss.Runs > 0) {
+		if group := cell.On(b.id); group != nil && (group.Counted > 0 || group.Loss != nil && group.Loss.Runs > 0) {
 			return group
 		}
 	}
 	return nil
 }
 
-func (r acksResults) speed(b replicatedBroker, producer, acks, flushing string) *summary.Group {
+func (r acksResults) speed(b contestant, producer, acks, flushing string) *summary.Group {
 	return r.group(b, "matrix-%s-acks-%s-replicas-3-%s", producer, acks, flushing)
 }
 
 // cost is the rate at acks=all over that at a weaker setting, or nil.
-func (r acksResults) cost(b replicatedBroker, producer, weaker string) *stats.Ratio {
+func (r acksResults) cost(b contestant, producer, weaker string) *stats.Ratio {
 	all, other := r.speed(b, producer, "all", "cached"), r.speed(b, producer, weaker, "cached")
 	if all == nil || other == nil {
 		return nil
@@ -49,10 +49,10 @@ func (r acksResults) cost(b replicatedBroker, producer, weaker string) *stats.Ra
 }
 
 // loss is that of the fault "kill", "isolate" or "power". It has no runs if that was not tested.
-func (r acksResults) loss(b replicatedBroker, fault, acks, flushing string) summary.Loss {
+func (r acksResults) loss(b contestant, fault, acks, flushing string) summary.Loss {
 	if fault == "power" {
 		runs := b.runs(r.power, fmt.Sprintf("power-acks-%s-%s", acks, flushing))
-		return summary.Loss{Lost: int64(replicatedSum(runs, "lost")), OutOf: int64(replicatedSum(runs, "promised")), Runs: len(runs)}
+		return summary.Loss{Lost: int64(sumOf(runs, "lost")), OutOf: int64(sumOf(runs, "promised")), Runs: len(runs)}
 	}
 	if group := r.group(b, "fault-%s-acks-%s-%s", fault, acks, flushing); group != nil && group.Loss != nil {
 		return *group.Loss
@@ -65,7 +65,7 @@ func acksJudge(results *Results) (finding Finding, err error) {
 	if r.experiment, err = results.Experiment("acks"); err != nil {
 		return finding, err
 	}
-	brokers := replicatedBoth.where(func(b replicatedBroker) bool {
+	brokers := both.where(func(b contestant) bool {
 		return r.cost(b, "sync1", "0") != nil && r.loss(b, "kill", "all", "cached").Runs > 0
 	})
 	if len(brokers) == 0 {
@@ -76,28 +76,30 @@ func acksJudge(results *Results) (finding Finding, err error) {
 	} else if err != nil {
 		return finding, err
 	}
-	slower := func(producer string) replicatedBrokers {
-		return brokers.where(func(b replicatedBroker) bool {
+	slower := func(producer string) contestants {
+		return brokers.where(func(b contestant) bool {
 			cost := r.cost(b, producer, "0")
 			return cost != nil && cost.High != nil && *cost.High < 1
 		})
 	}
-	safer := func(fault string) replicatedBrokers {
-		return brokers.where(func(b replicatedBroker) bool {
+	safer := func(fault string) contestants {
+		return brokers.where(func(b contestant) bool {
 			all := r.loss(b, fault, "all", "cached")
 			return all.Runs > 0 && all.Lost == 0 && r.loss(b, fault, "0", "cached").Lost+r.loss(b, fault, "1", "cached").Lost > 0
 		})
 	}
 	finding.Verdict = brokers.verdict(slower("sync1"), slower("async"), safer("kill"), safer("power"))
-	finding.Summary = fmt.Sprintf("Against acks=0, acks=all measurably slowed sync producers on %s, async ones on %s, and avoided a killed leader's losses on %s.", slower("sync1"), slower("async"), safer("kill"))
+	finding.Summary = fmt.Sprintf("Against acks=0, acks=all %s, %s, and %s.",
+		slower("sync1").saying("slowed sync producers", "did not measurably slow sync producers"), slower("async").saying("slowed async ones", "did not measurably slow async ones"),
+		safer("kill").saying("avoided a killed leader's losses", "was no safer when a leader died"))
 	finding.Evidence = []string{"results/acks"}
 	finding.Tables = []Table{r.table(brokers)}
 
 	costs := func(producer, weaker string) string {
-		return brokers.each(func(b replicatedBroker) string { return replicatedRatio(r.cost(b, producer, weaker)) })
+		return brokers.each(func(b contestant) string { return timesIfKnown(r.cost(b, producer, weaker)) })
 	}
-	lost := func(brokers replicatedBrokers, fault, flushing string) string {
-		return brokers.each(func(b replicatedBroker) string {
+	lost := func(brokers contestants, fault, flushing string) string {
+		return brokers.each(func(b contestant) string {
 			if loss := r.loss(b, fault, "all", flushing); loss.Runs > 0 {
 				return Count(float64(loss.Lost))
 			}
@@ -108,17 +110,17 @@ func acksJudge(results *Results) (finding Finding, err error) {
 		"A sync producer's rate at acks=all, against acks=0, was %s; against acks=1, %s. "+
 		"An async producer's, against acks=0, was %s. With the leader killed, records lost at acks=all were %s.",
 		costs("sync1", "0"), costs("sync1", "1"), costs("async", "0"), lost(brokers, "kill", "cached"))
-	cut := brokers.where(func(b replicatedBroker) bool { return r.loss(b, "power", "all", "cached").Runs > 0 })
+	cut := brokers.where(func(b contestant) bool { return r.loss(b, "power", "all", "cached").Runs > 0 })
 	if len(cut) == 0 {
 		finding.Summary, finding.Text = finding.Summary+" Power loss was not measured.", []string{text + " Power loss was not measured."}
 		return finding, nil
 	}
 	text += fmt.Sprintf(" With every replica's power cut they were %s; with flushes, %s.", lost(cut, "power", "cached"), lost(cut, "power", "flushed"))
 	finding.Text, finding.Evidence = []string{text + replicatedGaps(r.power, "power-", cut)}, append(finding.Evidence, "results/power-loss")
-	loses := func(flushing string) replicatedBrokers {
-		return cut.where(func(b replicatedBroker) bool { return r.loss(b, "power", "all", flushing).Lost > 0 })
+	loses := func(flushing string) contestants {
+		return cut.where(func(b contestant) bool { return r.loss(b, "power", "all", flushing).Lost > 0 })
 	}
-	switch untested := slices.ContainsFunc(cut, func(b replicatedBroker) bool { return r.loss(b, "power", "all", "flushed").Runs == 0 }); {
+	switch untested := slices.ContainsFunc(cut, func(b contestant) bool { return r.loss(b, "power", "all", "flushed").Runs == 0 }); {
 	case len(loses("flushed")) > 0:
 		finding.Summary += " Power loss defeated even flushes."
 	case len(loses("cached")) == 0:
@@ -131,7 +133,7 @@ func acksJudge(results *Results) (finding Finding, err error) {
 	return finding, nil
 }
 
-func (r acksResults) table(brokers replicatedBrokers) Table {
+func (r acksResults) table(brokers contestants) Table {
 	table := Table{
 		Caption: "What each setting costs and loses on three replicas. Losses are of records acknowledged or, at acks=0, sent. Flushed is Millrace's default and Kafka's flush.messages=1. " +
 			"min.insync.replicas is 2, but for the power cut; the leader's faults have 10 ms between brokers. " +
@@ -140,8 +142,8 @@ func (r acksResults) table(brokers replicatedBrokers) Table {
 	}
 	// At acks=0 a broker that is behind loses what it has yet to read, however it ends.
 	const control = "kill-acks-0-flushed"
-	if killed := brokers.where(func(b replicatedBroker) bool { return len(b.runs(r.power, control)) > 0 }); len(killed) > 0 {
-		table.Caption += " Killing all with no power cut, flushed at acks=0, lost " + killed.each(func(b replicatedBroker) string { return replicatedLoss(b.runs(r.power, control)) }) + "."
+	if killed := brokers.where(func(b contestant) bool { return len(b.runs(r.power, control)) > 0 }); len(killed) > 0 {
+		table.Caption += " Killing all with no power cut, flushed at acks=0, lost " + killed.each(func(b contestant) string { return replicatedLoss(b.runs(r.power, control)) }) + "."
 	}
 	for _, flushing := range []string{"cached", "flushed"} {
 		for _, b := range brokers {

@@ -1,10 +1,12 @@
 package claims
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/millrace/millrace/bench/observation"
+	"github.com/millrace/millrace/bench/units"
 )
 
 const (
@@ -17,17 +19,78 @@ const (
 var backlogClaim = Claim{
 	ID:   "backlog",
 	Text: "Pulling lets a slow or offline consumer read at its own pace beside live traffic, and absorbs peaks.",
-	Rule: "On each broker no record may be lost, the live end-to-end p99 must stay under 250 ms beside a slow consumer and beside one that drains a " +
-		"cold backlog, and a peak must be absorbed: in the median round the producer's p99 stays under 250 ms, the consumer falls behind by at least " +
-		"half of the excess, and it ends within 250 ms of the producer. Otherwise not reproduced. Reproduced if the 95% intervals also show that neither " +
-		"consumer doubles the live p99, and conditional if they do not.",
+	Rule: "On each broker no record may be lost, and a peak must be absorbed: in the median round the producer's p99 stays under 250 ms, the consumer falls " +
+		"behind by at least half of the excess, and it ends within 250 ms of the producer. The live end-to-end p99 must stay under 250 ms beside a slow consumer, " +
+		"and beside one that drains a cold backlog, there with batches that are fixed or with ones that grow when late. Otherwise not reproduced. " +
+		"Reproduced if it does so with both, and the 95% intervals also show that no consumer doubles the live p99. Otherwise conditional.",
 	Judge: backlogJudge,
 }
 
 func backlogAbsorbed(peak observation.Runs) bool {
-	median := func(quantity string) float64 { return storageMedian(peak, quantity) }
+	median := func(quantity string) float64 { return medianOf(peak, quantity) }
 	excess := (median("peak_rate") - median("pace")) * median("peak_seconds")
 	return median("acknowledge") < backlogLate*1e6 && median("most_behind") >= excess/2 && median("behind_at_end") < backlogLate*median("live_rate")
+}
+
+// backlogNeighbours are the cases in which a second consumer reads beside the live one.
+var backlogNeighbours = []struct{ name, words string }{
+	{"slow", "Beside a slow consumer"}, {"drain", "Beside a drain"}, {"drain-growing", "The same, with growing batches"},
+}
+
+func backlogP99(b surveyed, name string) float64 {
+	return float64(b.of(name).Merged("end_to_end").Percentile(99))
+}
+
+// backlogOutcome sorts the brokers, or for failures the reasons, by what lagging consumers did to live traffic.
+type backlogOutcome struct{ failures, needGrowth, raised, unsettled, absorbed []string }
+
+func (o *backlogOutcome) add(b surveyed) error {
+	late := func(name string) bool { return backlogP99(b, name) >= backlogLate*1e6 }
+	fail := func(name, neighbour string) {
+		o.failures = append(o.failures, fmt.Sprintf("%s's live p99 beside %s was %s, against the rule's %s",
+			b.name, neighbour, units.Microseconds(backlogP99(b, name)), units.Microseconds(backlogLate*1e6)))
+	}
+	if late("slow") {
+		fail("slow", "a slow consumer")
+	}
+	if late("drain") && late("drain-growing") {
+		fail("drain-growing", "a drain")
+	} else if late("drain") {
+		o.needGrowth = append(o.needGrowth, b.name)
+	}
+	for _, beside := range backlogNeighbours {
+		ratio, err := storageRatio(b.of(beside.name), b.of("alone"), "end_to_end")
+		switch {
+		case err != nil:
+			return err
+		case *ratio.High < backlogHarm && !late(beside.name):
+		case aboveOne(ratio):
+			o.raised = slices.Compact(append(o.raised, b.name))
+		default:
+			o.unsettled = slices.Compact(append(o.unsettled, b.name))
+		}
+	}
+	if backlogAbsorbed(b.of("peak")) {
+		o.absorbed = append(o.absorbed, b.name)
+	} else {
+		o.failures = append(o.failures, b.name+" did not absorb the peak")
+	}
+	return nil
+}
+
+func (o *backlogOutcome) verdict() (Verdict, string) {
+	const held = "Lagging consumers lost nothing and peaks were absorbed"
+	switch {
+	case len(o.failures) > 0:
+		return NotReproduced, units.List(o.failures) + ". No record was lost."
+	case len(o.needGrowth) > 0:
+		return Conditional, fmt.Sprintf("%s. Beside a cold drain, live traffic on %s kept up only if its batches could grow.", held, units.List(o.needGrowth))
+	case len(o.raised) > 0:
+		return Conditional, fmt.Sprintf("%s, but on shared cores they raised the live p99 on %s.", held, units.List(o.raised))
+	case len(o.unsettled) > 0:
+		return Conditional, fmt.Sprintf("%s, but the noise leaves open whether the live p99 doubles on %s.", held, units.List(o.unsettled))
+	}
+	return Reproduced, held + ". Neither a slow consumer nor a cold drain doubled the live p99."
 }
 
 func backlogJudge(results *Results) (Finding, error) {
@@ -35,88 +98,54 @@ func backlogJudge(results *Results) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	brokers, err := storageBrokers(set, "alone", "slow", "drain", "peak")
+	brokers, err := storageBrokers(set, "alone", "slow", "drain", "drain-growing", "peak")
 	if err != nil {
 		return Finding{}, err
 	}
-	first := func(name, quantity string) float64 { return storageMedian(brokers[0].of(name), quantity) }
-	text := fmt.Sprintf("Live traffic was offered at %s records/s of 1 kB, acknowledged before any flush, on cores that all clients share. "+
-		"Unlike an ordinary client, its producer never merges late batches, which can deepen a queue.", Count(first("alone", "live_rate")))
-	var failures, raised, unsettled, absorbed []string
-	queued := false
+	var outcome backlogOutcome
+	var drained []string
 	for _, b := range brokers {
-		if err := storageCheckCache(b, storageMedian(b.of("drain"), "disk_share"), 0); err != nil {
+		cold := min(medianOf(b.of("drain"), "disk_share"), medianOf(b.of("drain-growing"), "disk_share"))
+		if err := cmp.Or(storageCheckCache(b, cold, 0), outcome.add(b)); err != nil {
 			return Finding{}, err
 		}
-		keptUp := true
-		p99 := func(name string) string {
-			value, usual := float64(b.of(name).Merged("end_to_end").Percentile(99)), storageMedian(b.of(name), "end_to_end")
-			written, late := Time(value), value >= backlogLate*1e6
-			if late {
-				written, keptUp = written+" of queueing", false
-			}
-			if late && name != "alone" {
-				queued = true
-				failures = append(failures, fmt.Sprintf("%s's live p99 (%s) was %s, against the rule's %s", b.name, name, Time(value), Time(backlogLate*1e6)))
-			}
-			// One stall in one round can make the merged figure.
-			if late || value > backlogHarm*usual {
-				written += " (" + Time(usual) + " in the median round)"
-			}
-			return written
-		}
-		text += fmt.Sprintf(" %s's p99 was %s alone", b.name, p99("alone"))
-		for _, beside := range []struct{ name, words string }{
-			{"slow", "a slow consumer"},
-			{"drain", fmt.Sprintf("a cold %s drained at %s MB/s", storageSize(storageMedian(b.of("drain"), "read_mb")), Number(storageMedian(b.of("drain"), "read_rate")))},
-		} {
-			ratio, err := storageRatio(b.of(beside.name), b.of("alone"), "end_to_end")
-			if err != nil {
-				return Finding{}, err
-			}
-			if text += fmt.Sprintf("; %s beside %s", p99(beside.name), beside.words); keptUp {
-				text += ", by rounds " + Times(ratio)
-			}
-			switch {
-			case *ratio.High < backlogHarm:
-			case ratio.ExcludesOne():
-				raised = append(raised, fmt.Sprintf("%s× (%s, %s)", Number(ratio.Value), b.name, beside.name))
-			default:
-				unsettled = append(unsettled, b.name)
-			}
-		}
-		text += "."
-		if backlogAbsorbed(b.of("peak")) {
-			absorbed = append(absorbed, b.name)
-		} else {
-			failures = append(failures, b.name+" did not absorb the peak")
-		}
+		drained = append(drained, Number(medianOf(b.of("drain"), "read_rate"))+" MB/s from "+b.name)
 	}
-	if len(absorbed) == 0 {
-		absorbed = []string{"No broker"}
-	}
-	text += fmt.Sprintf(" %s absorbed a %s s peak of %s records/s for a consumer limited to %s.", storageList(absorbed),
+	first := func(name, quantity string) float64 { return medianOf(brokers[0].of(name), quantity) }
+	text := fmt.Sprintf("Live traffic was %s records/s of 1 kB, acknowledged before any flush, on cores that all clients share. Its batches were fixed at Java's "+
+		"default of 16 KiB, or grew to 1 MB when late. A drain read a cold %s, at %s. %s absorbed a %s s peak of %s records/s for a consumer limited to %s.",
+		Count(first("alone", "live_rate")), storageSize(first("drain", "read_mb")), units.List(drained), cmp.Or(units.List(outcome.absorbed), "No broker"),
 		Number(first("peak", "peak_seconds")), Count(first("peak", "peak_rate")), Count(first("peak", "pace")))
-	if storageFaults(set) == 0 {
-		text += " Nothing was lost."
-	}
-	finding := Finding{Text: []string{text + storageCaveats(set, brokers)}, Evidence: []string{"results/backlog"}}
-	const held = "Lagging consumers lost nothing and peaks were absorbed"
-	switch {
-	case storageFaults(set) > 0:
+	finding := Finding{Text: []string{text + storageCaveats(set, brokers)}, Evidence: []string{"results/backlog"}, Tables: []Table{backlogTable(brokers)}}
+	if finding.Verdict, finding.Summary = outcome.verdict(); storageFaults(set) > 0 {
 		finding.Verdict, finding.Summary = NotReproduced, "The audit found that consumers did not get what was written."
-	case len(failures) > 0:
-		finding.Verdict, finding.Summary = NotReproduced, storageList(failures)+"."
-		if queued {
-			finding.Summary += " No record was lost, and the producer never merges late batches."
-		}
-	case len(raised) > 0:
-		finding.Verdict, finding.Summary = Conditional, fmt.Sprintf("%s, at a price in the live p99 on shared cores: %s.", held, storageList(raised))
-	case len(unsettled) > 0:
-		finding.Verdict = Conditional
-		finding.Summary = fmt.Sprintf("%s, but the noise leaves open whether the live p99 doubles on %s.", held, storageList(slices.Compact(unsettled)))
-	default:
-		finding.Verdict, finding.Summary = Reproduced, held+". Neither a slow consumer nor a cold drain doubled the live p99."
 	}
 	return finding, nil
+}
+
+// backlogTable has the median round too, since one stall in one round can make the merged figure.
+func backlogTable(brokers []surveyed) Table {
+	table := Table{
+		Caption: "The end-to-end p99 of live traffic in ms, over all rounds and, in brackets, in the median round. A starred one is queueing: the traffic did not keep up.",
+		Header:  []string{"Live traffic"},
+	}
+	for _, b := range brokers {
+		table.Header = append(table.Header, b.name)
+	}
+	row := func(name, words string) {
+		cells := []string{words}
+		for _, b := range brokers {
+			all := Number(backlogP99(b, name) / 1e3)
+			if backlogP99(b, name) >= backlogLate*1e6 {
+				all += "*"
+			}
+			cells = append(cells, fmt.Sprintf("%s (%s)", all, Number(medianOf(b.of(name), "end_to_end")/1e3)))
+		}
+		table.Rows = append(table.Rows, cells)
+	}
+	row("alone", "Alone")
+	for _, beside := range backlogNeighbours {
+		row(beside.name, beside.words)
+	}
+	return table
 }

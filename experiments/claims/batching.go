@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/stats"
 	"github.com/millrace/millrace/bench/summary"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var batchingClaim = Claim{
@@ -24,10 +25,10 @@ var batchingEffects = []struct {
 	figure      summary.Figure
 	over, under string
 }{
-	{"size on throughput", summary.Throughput, "peak-both", "peak-small"},
-	{"size on delay", summary.P50, "delay-both", "delay-small"},
-	{"linger on throughput", summary.Throughput, "peak-both", "peak-eager"},
-	{"linger on delay", summary.P50, "delay-both", "delay-eager"},
+	{"throughput with size", summary.Throughput, "peak-both", "peak-small"},
+	{"delay with size", summary.P50, "delay-both", "delay-small"},
+	{"throughput with linger", summary.Throughput, "peak-both", "peak-eager"},
+	{"delay with linger", summary.P50, "delay-both", "delay-eager"},
 }
 
 var batchingCodecs = []string{"none", "gzip", "snappy", "lz4", "zstd"}
@@ -55,12 +56,12 @@ func batchingJudge(results *Results) (Finding, error) {
 	var effects, unseen []string
 	for _, effect := range batchingEffects {
 		var lacking []string
-		effects = append(effects, cellEach(brokers, func(broker cellBroker) string {
+		effects = append(effects, brokers.each(func(broker contestant) string {
 			ratio := cellRatio(effect.figure, cellOn(s, effect.over, broker.id), cellOn(s, effect.under, broker.id))
-			if ratios, held = append(ratios, ratio), append(held, cellRose(ratio)); !cellRose(ratio) {
+			if ratios, held = append(ratios, ratio), append(held, aboveOne(ratio)); !aboveOne(ratio) {
 				lacking = append(lacking, broker.name)
 			}
-			return cellTimes(ratio)
+			return timesIfKnown(ratio)
 		}))
 		if len(lacking) == len(brokers) {
 			unseen = append(unseen, effect.part)
@@ -81,18 +82,18 @@ func batchingJudge(results *Results) (Finding, error) {
 	case len(unseen) == len(batchingEffects):
 		finding.Summary = "Neither batch size nor linger raised throughput or delay beyond the noise on every broker. " + saved + "."
 	default:
-		finding.Summary = "Batching raised throughput or delay, but no rise showed for " + cellList(unseen) + ". " + saved + "."
+		finding.Summary = "Holds, except that no rise was shown in " + units.List(unseen) + ". " + saved + "."
 	}
 	if random := batchingSavings(s, brokers, "random"); len(random) > 0 {
 		saved += fmt.Sprintf(", and at most %.0f%% of random ones", max(100*slices.Max(random), 0))
 	}
 	sample := func(cell string) *result.Result { return cellOn(s, cell, brokers[0].id).Sample() }
-	both := sample("delay-both")
-	finding.Text = []string{cellSentences(
-		fmt.Sprintf("An ordinary client sent %d-byte records to one broker, unflushed.", both.Workload.RecordSize),
+	usual := sample("delay-both")
+	finding.Text = []string{Sentences(
+		fmt.Sprintf("An ordinary client sent %d-byte records to one broker, unflushed.", usual.Workload.RecordSize),
 		fmt.Sprintf("Raising batch.size from %s to %s bytes multiplied the flat-out rate by %s, and the median delay at %s a second by %s.",
-			sample("delay-small").Client.Properties["batch.size"], both.Client.Properties["batch.size"], effects[0], Number(both.Workload.Rate), effects[1]),
-		fmt.Sprintf("Lingering for %s ms multiplied the rate by %s, and the delay by %s.", both.Client.Properties["linger.ms"], effects[2], effects[3]),
+			sample("delay-small").Client.Properties["batch.size"], usual.Client.Properties["batch.size"], effects[0], Number(usual.Workload.Rate), effects[1]),
+		fmt.Sprintf("Lingering for %s ms multiplied the rate by %s, and the delay by %s.", usual.Client.Properties["linger.ms"], effects[2], effects[3]),
 		saved+".", cellWarming(s), cellCaveats(s, brokers),
 	)}
 	return finding, nil
@@ -103,7 +104,7 @@ func batchingWireBytes(r *result.Result) float64 {
 }
 
 // batchingSavings returns the share of a payload's bytes that each codec saved, on each broker that ran it.
-func batchingSavings(s *summary.Summary, brokers []cellBroker, payload string) (savings []float64) {
+func batchingSavings(s *summary.Summary, brokers contestants, payload string) (savings []float64) {
 	for _, broker := range brokers {
 		plain := cellOn(s, batchingCell(payload, "none"), broker.id)
 		for _, codec := range batchingCodecs[1:] {
@@ -115,7 +116,7 @@ func batchingSavings(s *summary.Summary, brokers []cellBroker, payload string) (
 	return savings
 }
 
-func batchingTable(s *summary.Summary, brokers []cellBroker) Table {
+func batchingTable(s *summary.Summary, brokers contestants) Table {
 	first := brokers[0]
 	load := cellOn(s, batchingCell("zeros", "none"), first.id).Sample().Workload
 	table := Table{
@@ -127,7 +128,7 @@ func batchingTable(s *summary.Summary, brokers []cellBroker) Table {
 		table.Header = append(table.Header, broker.name+", µs")
 	}
 	for _, codec := range batchingCodecs {
-		pair := func(broker cellBroker, figure func(*result.Result) float64, unit float64) string {
+		pair := func(broker contestant, figure func(*result.Result) float64, unit float64) string {
 			texts := [2]string{"–", "–"}
 			for i, payload := range []string{"zeros", "random"} {
 				if group := cellOn(s, batchingCell(payload, codec), broker.id); group != nil && cellMedian(group, figure) > 0 {

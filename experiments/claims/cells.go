@@ -8,14 +8,10 @@ import (
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/stats"
 	"github.com/millrace/millrace/bench/summary"
+	"github.com/millrace/millrace/bench/units"
 )
 
 // This file reads the cells of experiments.
-
-// cellBroker is a target that every built-in experiment on both brokers has.
-type cellBroker struct{ id, name string }
-
-var cellBrokers = []cellBroker{{"millrace", "Millrace"}, {"kafka", "Kafka"}}
 
 // cellTooFew is the summary of a finding whose rule needs intervals, when the runs give none.
 const cellTooFew = "There were too few runs to tell an effect from noise."
@@ -38,8 +34,8 @@ func cellOn(s *summary.Summary, cell, target string) *summary.Group {
 
 // cellBrokersWith returns the brokers that have a counted run in each of the cells.
 // If none has, the error wraps ErrNotMeasured.
-func cellBrokersWith(s *summary.Summary, cells ...string) ([]cellBroker, error) {
-	brokers := slices.DeleteFunc(slices.Clone(cellBrokers), func(broker cellBroker) bool {
+func cellBrokersWith(s *summary.Summary, cells ...string) (contestants, error) {
+	brokers := slices.DeleteFunc(slices.Clone(both), func(broker contestant) bool {
 		return slices.ContainsFunc(cells, func(cell string) bool { return cellOn(s, cell, broker.id) == nil })
 	})
 	if len(brokers) == 0 {
@@ -74,17 +70,6 @@ func cellBounded(ratios ...*stats.Ratio) bool {
 	return !slices.ContainsFunc(ratios, func(ratio *stats.Ratio) bool { return ratio == nil || ratio.Low == nil })
 }
 
-// cellRose reports whether a ratio is above 1, beyond the noise.
-func cellRose(ratio *stats.Ratio) bool { return cellBounded(ratio) && *ratio.Low > 1 }
-
-// cellTimes is Times for a ratio that may be nil.
-func cellTimes(ratio *stats.Ratio) string {
-	if ratio == nil {
-		return "an unknown factor"
-	}
-	return Times(ratio)
-}
-
 // cellVerdict is Reproduced if every part of a claim held, and NotReproduced if none did.
 func cellVerdict(held ...bool) Verdict {
 	switch {
@@ -96,29 +81,7 @@ func cellVerdict(held ...bool) Verdict {
 	return Reproduced
 }
 
-// cellList writes "a, b and c".
-func cellList(items []string) string {
-	if last := len(items) - 1; last > 0 {
-		return strings.Join(items[:last], ", ") + " and " + items[last]
-	}
-	return strings.Join(items, "")
-}
-
-// cellEach writes something of each broker, as in "3 on Millrace and 4 on Kafka".
-func cellEach(brokers []cellBroker, describe func(cellBroker) string) string {
-	var parts []string
-	for _, broker := range brokers {
-		parts = append(parts, describe(broker)+" on "+broker.name)
-	}
-	return cellList(parts)
-}
-
-// cellSentences joins those that are not empty.
-func cellSentences(sentences ...string) string {
-	return strings.Join(slices.DeleteFunc(sentences, func(sentence string) bool { return sentence == "" }), " ")
-}
-
-// cellWarming qualifies Kafka's figures in an experiment that warms it for less time than versus-kafka does.
+// cellWarming qualifies Kafka's figures in an experiment whose warming left it unsteady.
 func cellWarming(s *summary.Summary) string {
 	for _, warmup := range s.Manifest.Warmups {
 		if warmup.Target != "kafka" || warmup.ColdStartSeconds == 0 {
@@ -128,20 +91,18 @@ func cellWarming(s *summary.Summary) string {
 		for _, cell := range s.Unsteady {
 			unsteady = unsteady || cell.Target == warmup.Target
 		}
-		text := fmt.Sprintf("Kafka's first warm-up lasted only %s s", Count(warmup.ColdStartSeconds))
 		if unsteady {
-			text += " and left it unsteady"
+			return fmt.Sprintf("Kafka's rate was not steady after %s s of warming, which may understate it.", Count(warmup.ColdStartSeconds))
 		}
-		return text + ", which may understate it."
 	}
 	return ""
 }
 
 // cellCaveats says what qualifies the figures of some cells, or of all if none is named:
 // a broker that is not among those judged, runs that do not count, and records that were not audited.
-func cellCaveats(s *summary.Summary, judged []cellBroker, cells ...string) string {
+func cellCaveats(s *summary.Summary, judged contestants, cells ...string) string {
 	var sentences []string
-	for _, broker := range cellBrokers {
+	for _, broker := range both {
 		if !slices.Contains(judged, broker) {
 			sentences = append(sentences, broker.name+" lacks the runs to be judged.")
 		}
@@ -174,7 +135,7 @@ func cellCaveats(s *summary.Summary, judged []cellBroker, cells ...string) strin
 		}
 	}
 	if len(lacks) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Of %s runs, %s.", Count(runs), cellList(lacks)))
+		sentences = append(sentences, fmt.Sprintf("Of %s runs, %s.", Count(runs), units.List(lacks)))
 	}
-	return cellSentences(sentences...)
+	return Sentences(sentences...)
 }

@@ -116,7 +116,7 @@ func TestBatchingJudgesEachPart(t *testing.T) {
 	if got := finding.Tables[0].Rows[1][:2]; !slices.Equal(got, []string{"gzip", "500 / 1,000"}) {
 		t.Errorf("got the row %q", got)
 	}
-	cellExpect(t, batchingClaim, cellResults(t, "batching", 2, with(4, 1, 5e5)), Conditional, "no rise showed for linger on throughput and linger on delay")
+	cellExpect(t, batchingClaim, cellResults(t, "batching", 2, with(4, 1, 5e5)), Conditional, "no rise was shown in throughput with linger and delay with linger")
 	cellExpect(t, batchingClaim, cellResults(t, "batching", 2, with(1, 1, 1e6), "kafka"), NotReproduced, "Neither", "Kafka lacks")
 	cellExpect(t, batchingClaim, cellResults(t, "batching", 1, with(4, 2, 5e5), "kafka"), NotMeasured)
 }
@@ -174,13 +174,13 @@ func TestRetentionNeedsDeletionAndNarrowIntervals(t *testing.T) {
 	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(95, "")), NotMeasured, "do not show")
 }
 
-func TestAShortWarmUpOfKafkaIsStatedBesideItsFigures(t *testing.T) {
+func TestAnUnsteadyKafkaIsStatedBesideItsFigures(t *testing.T) {
 	for _, claim := range append([]Claim{batchingClaim, statelessClaim, collectorClaim, retentionClaim}, presets...) {
 		results := cellResults(t, claim.ID, 1, func(_, _ string, _ int, r *result.Result) {
 			r.Drain, r.Broker.WrittenBytes, r.Broker.CPU.NanosecondsPerRecord = &result.Drain{RecordsPerSecond: 3e6}, new(int64(1e6)), 1000
 		})
 		results.experiments[claim.ID].Manifest.Warmups = []manifest.Warmup{{Target: "kafka", ColdStartSeconds: 24, ColdStartUnsteady: true}}
-		if finding, err := claim.Judge(results); err != nil || !strings.Contains(strings.Join(finding.Text, " "), "only 24 s and left it unsteady") {
+		if finding, err := claim.Judge(results); err != nil || !strings.Contains(strings.Join(finding.Text, " "), "not steady after 24 s of warming") {
 			t.Errorf("%s: %q, %v", claim.ID, finding.Text, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/bench/stats"
 	"github.com/millrace/millrace/bench/summary"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var collectorClaim = Claim{
@@ -61,7 +62,7 @@ func collectorJudge(results *Results) (Finding, error) {
 	}
 	finding := Finding{
 		Verdict: cellVerdict(held...), Evidence: []string{"results/collector"},
-		Text: []string{cellSentences(append(sentences, cellWarming(s), cellCaveats(s, brokers))...)},
+		Text: []string{Sentences(append(sentences, cellWarming(s), cellCaveats(s, brokers))...)},
 	}
 	switch {
 	case len(held) == 0:
@@ -70,19 +71,19 @@ func collectorJudge(results *Results) (Finding, error) {
 	case len(shaping) == 0:
 		finding.Summary = fmt.Sprintf("No setting moved p99 beyond the noise, by Holm's test, in %s s of load each. Rarer pauses would not show.", seconds)
 	case len(idle) == 0:
-		finding.Summary = "By Holm's test, latency changed with " + cellList(shaping) + "."
+		finding.Summary = "By Holm's test, latency changed with " + units.List(shaping) + "."
 	default:
-		finding.Summary = "By Holm's test, latency changed with " + cellList(shaping) + ". No change was shown with " + cellList(idle) + "."
+		finding.Summary = "By Holm's test, latency changed with " + units.List(shaping) + ". No change was shown with " + units.List(idle) + "."
 	}
 	if len(unjudged) > 0 {
 		// The rule asks for every setting, so one that was not judged has not held.
-		finding.Verdict, finding.Summary = cellVerdict(append(held, false)...), finding.Summary+" Not judged: "+cellList(unjudged)+"."
+		finding.Verdict, finding.Summary = cellVerdict(append(held, false)...), finding.Summary+" Not judged: "+units.List(unjudged)+"."
 	}
 	return finding, nil
 }
 
 // collectorSettings judges the targets whose ids begin with a broker's. Their titles name the setting after a comma.
-func collectorSettings(s *summary.Summary, broker cellBroker) (settings []collectorSetting) {
+func collectorSettings(s *summary.Summary, broker contestant) (settings []collectorSetting) {
 	usual := cellOn(s, collectorCell, broker.id)
 	var ratios []*stats.Ratio
 	for _, group := range s.Cell(collectorCell).Groups {

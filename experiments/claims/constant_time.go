@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/bench/plots"
 	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/units"
 )
 
 // A time is constant if it grows by less than constantTimeFlat, and plainly is not if by more than constantTimeSteep.
@@ -38,14 +39,14 @@ func constantTimeJudge(results *Results) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	small, large := storageMedian(brokers[0].of("small"), "stored"), storageMedian(brokers[0].of("large"), "stored")
+	small, large := medianOf(brokers[0].of("small"), "stored"), medianOf(brokers[0].of("large"), "stored")
 	text := fmt.Sprintf("Logs of %s to %s were probed in turn, with one 16 kB batch at a time, acknowledged before any flush. "+
 		"Times are for the largest, with their ratio to the smallest.", storageSize(small), storageSize(large))
 	var ratios []*stats.Ratio
 	var doubtful, slowed, models, controls []string
 	for _, b := range brokers {
 		for _, size := range constantTimeSizes {
-			if err := storageCheckCache(b, storageMedian(b.of(size), "cold_missed"), storageMedian(b.of(size), "warm_missed")); err != nil {
+			if err := storageCheckCache(b, medianOf(b.of(size), "cold_missed"), medianOf(b.of(size), "warm_missed")); err != nil {
 				return Finding{}, err
 			}
 		}
@@ -60,28 +61,28 @@ func constantTimeJudge(results *Results) (Finding, error) {
 			} else if *ratio.Low > 1 {
 				slowed = append(slowed, b.name+"'s "+operation.name)
 			}
-			parts = append(parts, fmt.Sprintf("%s %s, %s", operation.name, Time(storageMedian(b.of("large"), operation.quantity)), Times(ratio)))
+			parts = append(parts, fmt.Sprintf("%s %s, %s", operation.name, units.Microseconds(medianOf(b.of("large"), operation.quantity)), Times(ratio)))
 		}
-		if unindexed := b.of("large").Over(b.of("small"), "cold_index"); unindexed != nil && b.id != "kafka" {
+		if unindexed := b.of("large").Over(b.of("small"), "cold_index"); unindexed != nil && b.contestant != kafka {
 			parts = append(parts, "with the index cold too, "+Times(unindexed))
 		}
 		text += fmt.Sprintf(" %s: %s.", b.name, strings.Join(parts, "; "))
 		if disk := b.of("large").Over(b.of("small"), "disk"); disk != nil {
 			controls = append(controls, Times(disk))
 		}
-		from, to := storageMedian(b.of("small"), "cold"), storageMedian(b.of("large"), "cold")
+		from, to := medianOf(b.of("small"), "cold"), medianOf(b.of("large"), "cold")
 		const terabyte = 1e6 // MB
-		models = append(models, Time(to+max(to-from, 0)*math.Log(terabyte/large)/math.Log(large/small))+" on "+b.name)
+		models = append(models, units.Microseconds(to+max(to-from, 0)*math.Log(terabyte/large)/math.Log(large/small))+" on "+b.name)
 	}
 	if len(controls) > 0 {
-		text += fmt.Sprintf(" Reading the same files without a broker gave %s.", storageList(controls))
+		text += fmt.Sprintf(" Reading the same files without a broker gave %s.", units.List(controls))
 	}
 	text += " Cold fetches reached the virtual disk, which its host may cache." + storageCaveats(set, brokers)
 
 	finding := Finding{
 		Text: []string{text}, Evidence: []string{"results/constant-time"}, Figures: []Figure{constantTimeFigure(brokers)},
 		Model: fmt.Sprintf("If each further tenfold adds what one added here, or nothing where the time fell, a cold fetch from 1 TB takes %s. "+
-			"This assumes the same disk, segments of 1 GiB, and indexes that stay in memory.", storageList(models)),
+			"This assumes the same disk, segments of 1 GiB, and indexes that stay in memory.", units.List(models)),
 	}
 	span := fmt.Sprintf("From %s to %s", storageSize(small), storageSize(large))
 	steepest := slices.MaxFunc(ratios, func(a, b *stats.Ratio) int { return cmp.Compare(*a.Low, *b.Low) })
@@ -94,12 +95,12 @@ func constantTimeJudge(results *Results) (Finding, error) {
 		finding.Verdict = Reproduced
 		finding.Summary = fmt.Sprintf("%s, append and fetch times stayed under %v×", span, constantTimeFlat)
 		if len(slowed) > 0 {
-			finding.Summary += ", but " + storageList(slowed) + " did slow"
+			finding.Summary += ", but " + units.List(slowed) + " did slow"
 		}
 		finding.Summary += ". Terabytes are only modelled."
 	case len(doubtful) < len(ratios):
 		finding.Verdict = Conditional
-		finding.Summary = fmt.Sprintf("%s, times stayed under %v×, but that was not shown for %s.", span, constantTimeFlat, storageList(doubtful))
+		finding.Summary = fmt.Sprintf("%s, times stayed under %v×, but that was not shown for %s.", span, constantTimeFlat, units.List(doubtful))
 	case *steepest.Low > constantTimeFlat:
 		finding.Verdict, finding.Summary = NotReproduced, fmt.Sprintf("%s, no time was shown to be constant, and one grew by %s.", span, Times(steepest))
 	default:
@@ -108,16 +109,16 @@ func constantTimeJudge(results *Results) (Finding, error) {
 	return finding, nil
 }
 
-func constantTimeFigure(brokers []storageBroker) Figure {
-	chart := plots.Chart{Title: "One operation, by the size of the log", Axis: "median time of one batch", Scale: plots.Microseconds}
+func constantTimeFigure(brokers []surveyed) Figure {
+	chart := plots.Chart{Title: "One operation, by the size of the log", Axis: "Median time", Scale: plots.Microseconds}
 	for _, size := range constantTimeSizes {
-		chart.Series = append(chart.Series, storageSize(storageMedian(brokers[0].of(size), "stored")))
+		chart.Series = append(chart.Series, storageSize(medianOf(brokers[0].of(size), "stored")))
 	}
 	for _, operation := range []struct{ quantity, name string }{
 		{"append", "append"}, {"warm", "warm fetch"}, {"cold", "cold fetch"}, {"cold_index", "cold fetch, cold index"},
 	} {
 		for _, b := range brokers {
-			if operation.quantity == "cold_index" && b.id == "kafka" {
+			if operation.quantity == "cold_index" && b.contestant == kafka {
 				continue
 			}
 			row := plots.Row{Name: b.name + ": " + operation.name}
@@ -129,7 +130,7 @@ func constantTimeFigure(brokers []storageBroker) Figure {
 	}
 	return Figure{
 		Name: "constant-time", Plot: plots.Rows(chart),
-		Caption: "Time of an append, and of a fetch at a random offset, on logs of three sizes: medians of the rounds, with their intervals. " +
+		Caption: "Time of an append of one batch, and of a fetch at a random offset, on logs of three sizes: medians of the rounds, with their intervals. " +
 			"Kafka maps its indexes into memory, so they could not be made cold.",
 	}
 }

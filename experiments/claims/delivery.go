@@ -26,19 +26,19 @@ var (
 )
 
 // deliveryNever tests that a case had faults, and that they left some counts at zero.
-func deliveryNever(name string, quantities ...string) func(semanticsBroker) bool {
-	return func(b semanticsBroker) bool {
+func deliveryNever(name string, quantities ...string) func(surveyed) bool {
+	return func(b surveyed) bool {
 		return b.sum(semantics.Faults, name) > 0 && !slices.ContainsFunc(quantities, func(quantity string) bool { return b.sum(quantity, name) > 0 })
 	}
 }
 
 var deliveryRequired = []semanticsPart{
-	{"each record arrives once without faults", func(b semanticsBroker) bool { return b.once(deliveryControls...) }},
-	{"committing first can lose records", func(b semanticsBroker) bool { return b.sum(semantics.Absent, semantics.CommitFirstDies) > 0 }},
+	{"each record arrives once without faults", func(b surveyed) bool { return b.once(deliveryControls...) }},
+	{"committing first can lose records", func(b surveyed) bool { return b.sum(semantics.Absent, semantics.CommitFirstDies) > 0 }},
 	{"committing first never repeats", deliveryNever(semantics.CommitFirstDies, semantics.Duplicated)},
 	{"committing last never loses", deliveryNever(semantics.CommitLastDies, semantics.Absent)},
 	{"transactions handle each record once", deliveryNever(semantics.TransactionDies, semantics.Absent, semantics.Duplicated)},
-	{"auto-commit repeats after a rebalance", func(b semanticsBroker) bool {
+	{"auto-commit repeats after a rebalance", func(b surveyed) bool {
 		return b.sum(semantics.Duplicated, semantics.AutoCommitJoin, semantics.AutoCommitDeath) > 0
 	}},
 	{"retries lose nothing", deliveryNever(semantics.CutRetries, semantics.Absent)},
@@ -47,9 +47,9 @@ var deliveryRequired = []semanticsPart{
 }
 
 var deliveryLimits = []semanticsPart{
-	{"a group repeats messages without transactions", func(b semanticsBroker) bool { return b.sum(semantics.Duplicated, semantics.CommitLastDies) > 0 }},
-	{"async sending repeats them if it retries without idempotence", func(b semanticsBroker) bool { return b.sum(semantics.Duplicated, semantics.CutRetries) > 0 }},
-	{"auto-commit repeated only after a death", func(b semanticsBroker) bool { return b.sum(semantics.Duplicated, semantics.AutoCommitJoin) == 0 }},
+	{"a group repeats messages without transactions", func(b surveyed) bool { return b.sum(semantics.Duplicated, semantics.CommitLastDies) > 0 }},
+	{"async sending repeats them if it retries without idempotence", func(b surveyed) bool { return b.sum(semantics.Duplicated, semantics.CutRetries) > 0 }},
+	{"auto-commit repeated only after a death", func(b surveyed) bool { return b.sum(semantics.Duplicated, semantics.AutoCommitJoin) == 0 }},
 }
 
 func deliveryJudge(results *Results) (Finding, error) {
@@ -58,7 +58,7 @@ func deliveryJudge(results *Results) (Finding, error) {
 		return Finding{}, err
 	}
 	fate := func(cases ...string) string {
-		return e.each(func(b semanticsBroker) string {
+		return e.each(func(b surveyed) string {
 			return Count(b.sum(semantics.Absent, cases...)) + "/" + Count(b.sum(semantics.Duplicated, cases...))
 		})
 	}

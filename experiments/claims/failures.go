@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/bench/observation"
+	"github.com/millrace/millrace/bench/units"
 )
 
 // failedRuns returns the runs of a survey that failed, of the cases that begin with a prefix.
@@ -34,7 +35,7 @@ func failuresNote(set *observation.Set, prefix string) (text string) {
 		parts = append(parts, fmt.Sprintf("%d on %s (%s)", counts[run.System], cmp.Or(otherQueuesNames[run.System], run.System), strings.Join(reason, " ")))
 	}
 	if len(parts) > 0 {
-		text = " Failed runs, left out: " + cellList(parts) + "."
+		text = " Failed runs, left out: " + units.List(parts) + "."
 	}
 	if !set.Complete {
 		text += " The survey did not finish."

@@ -21,24 +21,24 @@ var (
 )
 
 var groupsRequired = []semanticsPart{
-	{"one group is a queue", func(b semanticsBroker) bool {
+	{"one group is a queue", func(b surveyed) bool {
 		return b.once(semantics.Queue, semantics.NoSurplus, semantics.BesideSteady) && b.sum(semantics.Idle, semantics.Queue, semantics.NoSurplus) == 0
 	}},
-	{"each group gets every record once", func(b semanticsBroker) bool { return b.once(semantics.Subscribers) }},
-	{"a neighbour costs a group no record or partition", func(b semanticsBroker) bool {
+	{"each group gets every record once", func(b surveyed) bool { return b.once(semantics.Subscribers) }},
+	{"a neighbour costs a group no record or partition", func(b surveyed) bool {
 		provoked := b.sum(semantics.Unread, semantics.BesideStalled) > 0 && b.sum(semantics.Faults, semantics.BesideRebalances) > 0
 		return provoked && b.once(groupsBeside...) && b.sum(semantics.Revoked, groupsBeside...) == 0
 	}},
-	{"extra members lose nothing", func(b semanticsBroker) bool { return b.sum(semantics.Absent, groupsCrowded...) == 0 }},
+	{"extra members lose nothing", func(b surveyed) bool { return b.sum(semantics.Absent, groupsCrowded...) == 0 }},
 }
 
 var groupsLimits = []semanticsPart{
-	{"the last part is false: extra consumers caused no duplicates", func(b semanticsBroker) bool { return b.sum(semantics.Duplicated, groupsCrowded...) == 0 }},
-	{"a rebalancing neighbour raised p99", func(b semanticsBroker) bool {
-		return semanticsAbove(b.over(semantics.BesideRebalances, semantics.BesideSteady, semantics.P99))
+	{"the last part is false: extra consumers caused no duplicates", func(b surveyed) bool { return b.sum(semantics.Duplicated, groupsCrowded...) == 0 }},
+	{"a rebalancing neighbour raised p99", func(b surveyed) bool {
+		return aboveOne(b.over(semantics.BesideRebalances, semantics.BesideSteady, semantics.P99))
 	}},
-	{"a stalled neighbour raised p99", func(b semanticsBroker) bool {
-		return semanticsAbove(b.over(semantics.BesideStalled, semantics.BesideSteady, semantics.P99))
+	{"a stalled neighbour raised p99", func(b surveyed) bool {
+		return aboveOne(b.over(semantics.BesideStalled, semantics.BesideSteady, semantics.P99))
 	}},
 }
 
@@ -49,11 +49,11 @@ func groupsJudge(results *Results) (Finding, error) {
 		return Finding{}, err
 	}
 	reads := func(name string) string {
-		return e.each(func(b semanticsBroker) string {
+		return e.each(func(b surveyed) string {
 			return Number(b.sum(semantics.Consumed, name) / b.sum(semantics.Sent, name))
 		})
 	}
-	idle := e.each(func(b semanticsBroker) string {
+	idle := e.each(func(b surveyed) string {
 		return Number(b.sum(semantics.Idle, groupsCrowded...) / float64(len(b.of(semantics.Surplus))+len(b.of(semantics.SurplusKIP848))))
 	})
 	return e.judge(groupsRequired, groupsLimits, fmt.Sprintf(

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/bench/observation"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var inSyncClaim = Claim{
@@ -41,21 +42,21 @@ func inSyncJudge(results *Results) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	leaves := brokers.where(func(b replicatedBroker) bool { return inSyncAlways(b.runs(set, inSyncPaused), inSyncLeft) })
-	waits := brokers.where(func(b replicatedBroker) bool { return inSyncAlways(b.runs(set, inSyncPaused), inSyncWaited) })
-	median := func(quantity string) func(replicatedBroker) string {
-		return func(b replicatedBroker) string {
+	leaves := brokers.where(func(b contestant) bool { return inSyncAlways(b.runs(set, inSyncPaused), inSyncLeft) })
+	waits := brokers.where(func(b contestant) bool { return inSyncAlways(b.runs(set, inSyncPaused), inSyncWaited) })
+	median := func(quantity string) func(contestant) string {
+		return func(b contestant) string {
 			if runs := b.runs(set, inSyncPaused); len(runs.Samples(quantity)) == len(runs) {
-				return Time(replicatedMedian(runs, quantity))
+				return units.Microseconds(medianOf(runs, quantity))
 			}
 			return "longer than the pause, at worst,"
 		}
 	}
 	text := fmt.Sprintf("With replica.lag.time.max.ms lowered to %s, a paused follower stayed in the ISR for %s. Meanwhile a write at acks=all, with min.insync.replicas=2, waited %s.",
-		Time(brokers[0].runs(set, inSyncPaused)[0].Values["lag_limit"]), brokers.each(median("left_isr")), brokers.each(median("commit_wait")))
-	if slices.Contains(brokers, replicatedMillrace) && !slices.Contains(waits, replicatedMillrace) {
+		units.Microseconds(brokers[0].runs(set, inSyncPaused)[0].Values["lag_limit"]), brokers.each(median("left_isr")), brokers.each(median("commit_wait")))
+	if slices.Contains(brokers, millrace) && !slices.Contains(waits, millrace) {
 		text += " Millrace commits on a majority"
-		if inSyncAlways(replicatedMillrace.runs(set, inSyncPaused+"-min-3"), inSyncWaited) {
+		if inSyncAlways(millrace.runs(set, inSyncPaused+"-min-3"), inSyncWaited) {
 			text += "; with min.insync.replicas=3 the follower held it up"
 		}
 		text += "."
@@ -75,18 +76,18 @@ func inSyncJudge(results *Results) (Finding, error) {
 	} else if err != nil {
 		return Finding{}, err
 	}
-	forgets := cutOff.where(func(b replicatedBroker) bool {
-		return slices.Contains(brokers, b) && replicatedSum(b.runs(power, cut), "lost") > 0
+	forgets := cutOff.where(func(b contestant) bool {
+		return slices.Contains(brokers, b) && sumOf(b.runs(power, cut), "lost") > 0
 	})
 	text += " When all three replicas lost power, with no flush awaited, the committed records lost were " +
-		cutOff.each(func(b replicatedBroker) string { return replicatedLoss(b.runs(power, cut)) }) + "."
-	if killed := cutOff.where(func(b replicatedBroker) bool { return len(b.runs(power, control)) > 0 }); len(killed) > 0 {
+		cutOff.each(func(b contestant) string { return replicatedLoss(b.runs(power, cut)) }) + "."
+	if killed := cutOff.where(func(b contestant) bool { return len(b.runs(power, control)) > 0 }); len(killed) > 0 {
 		text += " Killing all three, which spares the page cache, lost " +
-			killed.each(func(b replicatedBroker) string { return Count(replicatedSum(b.runs(power, control), "lost")) }) + "."
+			killed.each(func(b contestant) string { return Count(sumOf(b.runs(power, control), "lost")) }) + "."
 	}
-	if slices.Contains(forgets, replicatedKafka) {
+	if slices.Contains(forgets, kafka) {
 		text += " Kafka counts on replicas not losing power together, and leaves writing to the kernel"
-		if age := replicatedMedian(replicatedKafka.runs(power, cut), "writeback_age"); age > 0 {
+		if age := medianOf(kafka.runs(power, cut), "writeback_age"); age > 0 {
 			text += fmt.Sprintf(", which here waits %s s", Number(age))
 		}
 		text += ", so runs of seconds overstate its share."

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/summary"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var millionClaim = Claim{
@@ -48,9 +49,9 @@ func millionJudge(results *Results) (Finding, error) {
 		finding.Summary = fmt.Sprintf("With %d-byte records in large batches, every run wrote and read at least %s a second on %d cores.",
 			sample.Workload.RecordSize, Number(slowest), sample.Machine.Cores)
 	} else {
-		finding.Summary = fmt.Sprintf("Runs of %s fell short of a million, the slowest at %s a second.", cellList(short), Number(slowest))
+		finding.Summary = fmt.Sprintf("Runs of %s fell short of a million, the slowest at %s a second.", units.List(short), Number(slowest))
 	}
-	finding.Text = []string{cellSentences(
+	finding.Text = []string{Sentences(
 		fmt.Sprintf("One broker shared %d cores with its clients, which wrote and read %d-byte records in large batches, unflushed.",
 			sample.Machine.Cores, sample.Workload.RecordSize),
 		fmt.Sprintf("The raw driver moved %s, each second.", millionRates(s, millionRaw)),
@@ -65,7 +66,7 @@ func millionJudge(results *Results) (Finding, error) {
 		return Finding{}, err
 	}
 	if text := millionFlushed(machine); text != "" {
-		finding.Text[0], finding.Evidence = cellSentences(finding.Text[0], text), append(finding.Evidence, "results/machine")
+		finding.Text[0], finding.Evidence = Sentences(finding.Text[0], text), append(finding.Evidence, "results/machine")
 	}
 	return finding, nil
 }
@@ -81,7 +82,7 @@ func millionBothWays(r *result.Result) float64 {
 // millionRates is empty if no run of the cell counts.
 func millionRates(s *summary.Summary, cell string) string {
 	brokers, _ := cellBrokersWith(s, cell)
-	return cellEach(brokers, func(broker cellBroker) string { return Number(cellOn(s, cell, broker.id).Value(summary.Throughput)) })
+	return brokers.each(func(broker contestant) string { return Number(cellOn(s, cell, broker.id).Value(summary.Throughput)) })
 }
 
 // millionLead says whether the brokers differ through an ordinary client.

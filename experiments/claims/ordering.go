@@ -3,6 +3,7 @@ package claims
 import (
 	"fmt"
 
+	"github.com/millrace/millrace/bench/units"
 	"github.com/millrace/millrace/experiments/survey/semantics"
 )
 
@@ -16,30 +17,30 @@ var orderingClaim = Claim{
 }
 
 var orderingRequired = []semanticsPart{
-	{"a partition keeps its records in order", func(b semanticsBroker) bool {
+	{"a partition keeps its records in order", func(b surveyed) bool {
 		controls := []string{semantics.OnePartition, semantics.ManyPartitions, semantics.Keys, semantics.UnrefusedFive}
 		return b.once(controls...) && b.sum(semantics.Reordered, controls...)+b.sum(semantics.Overtaken, semantics.OnePartition) == 0
 	}},
-	{"order is lost across partitions", func(b semanticsBroker) bool { return b.sum(semantics.Overtaken, semantics.ManyPartitions) > 0 }},
-	{"a key stays in one partition", func(b semanticsBroker) bool { return b.sum(semantics.KeysSplit, semantics.Keys) == 0 }},
-	{"retries reorder five requests in flight", func(b semanticsBroker) bool { return b.sum(semantics.Reordered, semantics.RefusedFive) > 0 }},
+	{"order is lost across partitions", func(b surveyed) bool { return b.sum(semantics.Overtaken, semantics.ManyPartitions) > 0 }},
+	{"a key stays in one partition", func(b surveyed) bool { return b.sum(semantics.KeysSplit, semantics.Keys) == 0 }},
+	{"retries reorder five requests in flight", func(b surveyed) bool { return b.sum(semantics.Reordered, semantics.RefusedFive) > 0 }},
 	{"one request in flight keeps order", orderingSurvives(semantics.RefusedOne)},
 	{"idempotence keeps order", orderingSurvives(semantics.RefusedIdempotent)},
 }
 
-func orderingSurvives(name string) func(semanticsBroker) bool {
-	return func(b semanticsBroker) bool {
+func orderingSurvives(name string) func(surveyed) bool {
+	return func(b surveyed) bool {
 		return b.sum(semantics.Faults, name) > 0 && b.once(name) && b.sum(semantics.Reordered, name) == 0
 	}
 }
 
 var orderingLimits = []semanticsPart{
-	{"adding partitions moves keys", func(b semanticsBroker) bool { return b.sum(semantics.KeysSplit, semantics.KeysGrown) > 0 }},
-	{"one request in flight had no clear cost over loopback", func(b semanticsBroker) bool {
-		return !semanticsAbove(b.over(semantics.NearFive, semantics.NearOne, semantics.Rate))
+	{"adding partitions moves keys", func(b surveyed) bool { return b.sum(semantics.KeysSplit, semantics.KeysGrown) > 0 }},
+	{"one request in flight had no clear cost over loopback", func(b surveyed) bool {
+		return !aboveOne(b.over(semantics.NearFive, semantics.NearOne, semantics.Rate))
 	}},
-	{"one in flight had no clear cost with a delay", func(b semanticsBroker) bool {
-		return !semanticsAbove(b.over(semantics.FarFive, semantics.FarOne, semantics.Rate))
+	{"one in flight had no clear cost with a delay", func(b surveyed) bool {
+		return !aboveOne(b.over(semantics.FarFive, semantics.FarOne, semantics.Rate))
 	}},
 }
 
@@ -51,7 +52,7 @@ func orderingJudge(results *Results) (Finding, error) {
 		return Finding{}, err
 	}
 	split := func(name string) string {
-		return e.each(func(b semanticsBroker) string {
+		return e.each(func(b surveyed) string {
 			return Number(100*b.sum(semantics.KeysSplit, name)/b.sum(semantics.KeysSent, name)) + "%"
 		})
 	}
@@ -63,5 +64,5 @@ func orderingJudge(results *Results) (Finding, error) {
 		e.count(semantics.Overtaken, semantics.ManyPartitions), semantics.Partitions, split(semantics.Keys), split(semantics.KeysGrown), semantics.GrownPartitions,
 		e.count(semantics.Reordered, semantics.RefusedFive), e.count(semantics.Reordered, semantics.RefusedOne), e.count(semantics.Reordered, semantics.RefusedIdempotent),
 		semantics.FlightBatchBytes>>10, e.ratios(semantics.NearFive, semantics.NearOne, semantics.Rate),
-		Time(float64(semantics.FarRoundTrip.Microseconds())), e.ratios(semantics.FarFive, semantics.FarOne, semantics.Rate))), nil
+		units.Microseconds(float64(semantics.FarRoundTrip.Microseconds())), e.ratios(semantics.FarFive, semantics.FarOne, semantics.Rate))), nil
 }

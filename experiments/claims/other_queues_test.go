@@ -63,21 +63,21 @@ func TestOtherQueuesVerdictFollowsTheResults(t *testing.T) {
 		says    string
 	}{
 		"as claimed":         {func(*otherQueuesWorld) {}, Reproduced, "Millrace trailed ZeroMQ (every size) in enqueueing"},
-		"Redis always ahead": {func(w *otherQueuesWorld) { w.rates[recorded.Redis] = [4]float64{200, 200, 200, 200} }, Conditional, "Fails: Redis slower above."},
-		"a tie":              {func(w *otherQueuesWorld) { w.rates[recorded.Redis] = [4]float64{200, 200, 100, 100} }, Conditional, "Within noise: Redis slower above."},
-		"ZeroMQ second":      {func(w *otherQueuesWorld) { w.rates[recorded.ZeroMQ] = [4]float64{300, 300, 300, 300} }, Conditional, "Fails: ZeroMQ fastest."},
+		"Redis always ahead": {func(w *otherQueuesWorld) { w.rates[recorded.Redis] = [4]float64{200, 200, 200, 200} }, Conditional, "Of its 6 parts, 5 held. It is false that Redis is slower above 10 KB."},
+		"a tie":              {func(w *otherQueuesWorld) { w.rates[recorded.Redis] = [4]float64{200, 200, 100, 100} }, Conditional, "did not show that Redis is slower above 10 KB."},
+		"ZeroMQ second":      {func(w *otherQueuesWorld) { w.rates[recorded.ZeroMQ] = [4]float64{300, 300, 300, 300} }, Conditional, "false that ZeroMQ is fastest."},
 		"a small heap that suffices": {
-			func(w *otherQueuesWorld) { w.rates[small], w.memory[small] = w.rates[recorded.ActiveMQ], 200 }, Conditional, "In part: Kafka lighter.",
+			func(w *otherQueuesWorld) { w.rates[small], w.memory[small] = w.rates[recorded.ActiveMQ], 200 }, Conditional, "only in part that Kafka is lighter.",
 		},
-		"a small heap that slows": {func(w *otherQueuesWorld) { w.rates[small], w.memory[small] = [4]float64{9, 9, 9, 9}, 200 }, Reproduced, "Holds:"},
+		"a small heap that slows": {func(w *otherQueuesWorld) { w.rates[small], w.memory[small] = [4]float64{9, 9, 9, 9}, 200 }, Reproduced, "Every part holds."},
 		"no Kafka":                {func(w *otherQueuesWorld) { delete(w.rates, recorded.Kafka) }, Conditional, "Not run: Kafka."},
-		"one round":               {func(w *otherQueuesWorld) { w.rounds = 1 }, NotMeasured, "Holds: ZeroMQ keeps nothing."},
+		"one round":               {func(w *otherQueuesWorld) { w.rounds = 1 }, NotMeasured, "1 held. The runs could not show that Redis is faster under 10 KB, Redis is slower above 10 KB, ZeroMQ is fastest, Kafka is faster and Kafka is lighter."},
 		"all reversed": {func(w *otherQueuesWorld) {
 			for system, rates := range w.rates {
 				w.rates[system] = [4]float64{1 / rates[0], 1 / rates[1], 1 / rates[2], 1 / rates[3]}
 			}
 			w.memory[recorded.Kafka], w.kept = 2000, 10
-		}, NotReproduced, "Fails: Redis faster under 10 KB, Redis slower above, ZeroMQ fastest, ZeroMQ keeps nothing, Kafka faster, Kafka lighter."},
+		}, NotReproduced, "false that Redis is faster under 10 KB, Redis is slower above 10 KB, ZeroMQ is fastest, ZeroMQ keeps nothing, Kafka is faster and Kafka is lighter."},
 	} {
 		world := otherQueuesAsClaimed()
 		test.change(&world)

@@ -26,13 +26,13 @@ func partitionsJudge(results *Results) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	linear := brokers.where(func(b replicatedBroker) bool {
+	linear := brokers.where(func(b contestant) bool {
 		ratio := b.runs(set, partitionsTen).Over(b.runs(set, partitionsOne), "rate")
 		return ratio != nil && ratio.Low != nil && *ratio.Low > 5
 	})
 	gains := func(name string) string {
-		return brokers.each(func(b replicatedBroker) string {
-			return replicatedRatio(b.runs(set, name).Over(b.runs(set, partitionsOne), "rate"))
+		return brokers.each(func(b contestant) string {
+			return timesIfKnown(b.runs(set, name).Over(b.runs(set, partitionsOne), "rate"))
 		})
 	}
 	text := "Four producers wrote flat out to one broker, with no flush awaited. Against one partition, ten gave " + gains(partitionsTen)
@@ -41,7 +41,7 @@ func partitionsJudge(results *Results) (Finding, error) {
 	}
 	text += ". Here more partitions bring no more cores or disks." + replicatedGaps(set, "partitions-", brokers)
 	finding := Finding{
-		Summary:  fmt.Sprintf("Within one machine, throughput grew linearly with partitions on %s.", linear),
+		Summary:  "Within one machine, throughput " + linear.saying("grew linearly with partitions", "did not grow linearly with partitions") + ".",
 		Model:    partitionsModel(set, brokers),
 		Evidence: []string{"results/partitions"},
 		Figures:  []Figure{partitionsFigure(set, brokers)},
@@ -55,42 +55,42 @@ func partitionsJudge(results *Results) (Finding, error) {
 	} else if err != nil {
 		return Finding{}, err
 	}
-	faults := func(b replicatedBroker) float64 {
-		return replicatedSum(b.runs(growth, "growth"), "failed", "lost", "duplicated", "reordered", "corrupt", "unread")
+	faults := func(b contestant) float64 {
+		return sumOf(b.runs(growth, "growth"), "failed", "lost", "duplicated", "reordered", "corrupt", "unread")
 	}
-	online := grown.where(func(b replicatedBroker) bool {
-		return slices.Contains(brokers, b) && faults(b) == 0 && !slices.ContainsFunc(growth.Failed(), func(run observation.Run) bool { return run.System == string(b) })
+	online := grown.where(func(b contestant) bool {
+		return slices.Contains(brokers, b) && faults(b) == 0 && !slices.ContainsFunc(growth.Failed(), func(run observation.Run) bool { return run.System == b.id })
 	})
 	finding.Verdict = brokers.verdict(linear, online)
-	finding.Summary += fmt.Sprintf(" Producers, consumers, partitions and a broker were added under load without loss on %s.", online)
+	finding.Summary += " Producers, consumers, partitions and a broker were " + online.saying("added under load without loss", "not added under load without a fault") + "."
 	finding.Evidence = append(finding.Evidence, "results/scale-out")
 	finding.Text = []string{text, fmt.Sprintf("Under load, three brokers gained a producer, a consumer, three partitions and a fourth broker, which took over a partition. "+
 		"Records refused, unread or faulty in the log were %s. Redeliveries were %s.",
-		grown.each(func(b replicatedBroker) string {
+		grown.each(func(b contestant) string {
 			runs := b.runs(growth, "growth")
-			return fmt.Sprintf("%s of %s (%s)", Count(faults(b)), Count(replicatedSum(runs, "promised", "failed")), units.Plural(len(runs), "run"))
+			return fmt.Sprintf("%s of %s (%s)", Count(faults(b)), Count(sumOf(runs, "promised", "failed")), units.Plural(len(runs), "run"))
 		}),
-		grown.each(func(b replicatedBroker) string { return Count(replicatedSum(b.runs(growth, "growth"), "redelivered")) }),
+		grown.each(func(b contestant) string { return Count(sumOf(b.runs(growth, "growth"), "redelivered")) }),
 	) + replicatedGaps(growth, "growth", grown)}
 	return finding, nil
 }
 
-func partitionsModel(set *observation.Set, brokers replicatedBrokers) string {
-	nanoseconds := func(b replicatedBroker) float64 { return replicatedMedian(b.runs(set, partitionsTen), "broker_cpu") }
-	if brokers = brokers.where(func(b replicatedBroker) bool { return nanoseconds(b) > 0 }); len(brokers) == 0 {
+func partitionsModel(set *observation.Set, brokers contestants) string {
+	nanoseconds := func(b contestant) float64 { return medianOf(b.runs(set, partitionsTen), "broker_cpu") }
+	if brokers = brokers.where(func(b contestant) bool { return nanoseconds(b) > 0 }); len(brokers) == 0 {
 		return ""
 	}
-	return "By measured CPU, each added broker core would write at most " + brokers.each(func(b replicatedBroker) string { return Number(1e9 / nanoseconds(b)) }) +
+	return "By measured CPU, each added broker core would write at most " + brokers.each(func(b contestant) string { return Number(1e9 / nanoseconds(b)) }) +
 		", in records a second, divided by the replicas. This assumes large batches, even load, enough partitions, followers costing what leaders do, no readers, and no disk or network limit."
 }
 
-func partitionsFigure(set *observation.Set, brokers replicatedBrokers) Figure {
+func partitionsFigure(set *observation.Set, brokers contestants) Figure {
 	levels := slices.DeleteFunc([]string{"1", "2", "10", "100"}, func(count string) bool { return !slices.Contains(set.Cases(), "partitions-"+count) })
 	var lines []plots.SweepLine
 	for _, b := range brokers {
 		line := plots.SweepLine{Name: b.String()}
 		for _, count := range levels {
-			line.Values = append(line.Values, replicatedMedian(b.runs(set, "partitions-"+count), "rate")/1e6)
+			line.Values = append(line.Values, medianOf(b.runs(set, "partitions-"+count), "rate")/1e6)
 		}
 		lines = append(lines, line)
 	}

@@ -18,7 +18,7 @@ var presets = []Claim{
 	),
 	presetClaim("linkedin-2014", "Kreps, 2014: three brokers, 6 partitions, 100-byte records, batches of 8,196 bytes.",
 		"The original had six machines on 1 Gb links. Here three brokers and an ordinary client share one for seconds, unflushed, which costs JVMs more.",
-		presetRow{"1 producer, unreplicated, records/s", "821,557", "row-unreplicated", presetRate(summary.Throughput)},
+		presetRow{"1 replica, records/s", "821,557", "row-unreplicated", presetRate(summary.Throughput)},
 		presetRow{"3 replicas, acks=1", "786,980", "row-leader", presetRate(summary.Throughput)},
 		presetRow{"3 replicas, acks=all", "421,823", "row-all", presetRate(summary.Throughput)},
 		presetRow{"3 producers, acks=1", "2,024,032", "row-producers", presetRate(summary.Throughput)},
@@ -52,19 +52,19 @@ func presetClaim(id, text, differences string, rows ...presetRow) Claim {
 				return Finding{}, fmt.Errorf("%s was %w: no run counts", id, ErrNotMeasured)
 			}
 			table := Table{Caption: "The set-up " + id + ": as published for Kafka, on other hardware, and as measured here.", Header: []string{"", "Published"}}
-			for _, broker := range cellBrokers {
+			for _, broker := range both {
 				table.Header = append(table.Header, broker.name)
 			}
 			for _, row := range rows {
 				texts := []string{row.name, row.published}
-				for _, broker := range cellBrokers {
+				for _, broker := range both {
 					texts = append(texts, row.on(cellRuns(s, row.cell, broker.id)))
 				}
 				table.Rows = append(table.Rows, texts)
 			}
 			return Finding{
 				Summary: "Shown beside the published figures, which are from other hardware.", Evidence: []string{"results/" + id}, Tables: []Table{table},
-				Text: []string{cellSentences(differences, cellWarming(s), cellCaveats(s, cellBrokers))},
+				Text: []string{Sentences(differences, cellWarming(s), cellCaveats(s, both))},
 			}, nil
 		},
 	}

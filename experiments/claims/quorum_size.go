@@ -21,17 +21,17 @@ func quorumSizeJudge(results *Results) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	over := func(b replicatedBroker, fewer, quantity string) *stats.Ratio {
+	over := func(b contestant, fewer, quantity string) *stats.Ratio {
 		return b.runs(set, seven).Over(b.runs(set, fewer), quantity)
 	}
-	slower := func(quantity string) replicatedBrokers {
-		return brokers.where(func(b replicatedBroker) bool {
+	slower := func(quantity string) contestants {
+		return brokers.where(func(b contestant) bool {
 			ratio := over(b, one, quantity)
 			return ratio != nil && ratio.Low != nil && *ratio.Low > 1.1
 		})
 	}
 	ratios := func(fewer, quantity string) string {
-		return brokers.each(func(b replicatedBroker) string { return replicatedRatio(over(b, fewer, quantity)) })
+		return brokers.each(func(b contestant) string { return timesIfKnown(over(b, fewer, quantity)) })
 	}
 	metadata, produce := slower("metadata"), slower("produce")
 
@@ -48,7 +48,8 @@ func quorumSizeJudge(results *Results) (Finding, error) {
 	}
 	return Finding{
 		Verdict: brokers.verdict(metadata, produce),
-		Summary: fmt.Sprintf("On one shared machine, seven voters were shown slower than one for metadata writes on %s, and for produce requests on %s.", metadata, produce),
+		Summary: fmt.Sprintf("On one shared machine, seven voters in place of one %s, and %s.",
+			metadata.saying("slowed metadata writes", "did not measurably slow metadata writes"), produce.saying("slowed produce requests", "did not measurably slow produce requests")),
 		Text: []string{fmt.Sprintf("Every node was a broker and a voter. With seven voters a flushed metadata write took, against one voter, %s; against three, %s. "+
 			"A produce request to one unflushed replica, which no voter handles, took %s. Kafka's controller linger was off, and its heaps small. "+
 			"All voters shared one machine's cores and disk, so they did in turn what separate machines do side by side: the growth of metadata writes includes that, and no network delay.",
@@ -57,7 +58,7 @@ func quorumSizeJudge(results *Results) (Finding, error) {
 		Figures: []Figure{{
 			Name:    "quorum-size",
 			Caption: "The median time of one request at a time, by the number of voters on one machine. The brokers ran one after the other and Kafka was not fully warm, so compare along a line.",
-			Plot:    plots.Sweep("Latency against voters", nil, "Voters", levels, "Median latency (ms)", Number, lines...).Logarithmic(),
+			Plot:    plots.Sweep("Latency against voters", nil, "Voters", levels, "Median ms", Number, lines...).Logarithmic(),
 		}},
 	}, nil
 }

@@ -29,7 +29,7 @@ var (
 )
 
 // rebalanceGap is the median, over the runs of some cases, of the longest of some gaps in each.
-func rebalanceGap(b semanticsBroker, quantities []string, cases ...string) *stats.Median {
+func rebalanceGap(b surveyed, quantities []string, cases ...string) *stats.Median {
 	var samples []float64
 	for _, name := range cases {
 		for _, run := range b.of(name) {
@@ -56,19 +56,19 @@ func rebalanceJudge(results *Results) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	if slices.ContainsFunc(e.brokers, func(b semanticsBroker) bool {
+	if slices.ContainsFunc(e.brokers, func(b surveyed) bool {
 		return rebalanceGap(b, rebalanceSteady, cases...).Median >= rebalanceStop
 	}) {
 		return Finding{}, fmt.Errorf("steady groups had gaps as long as a stop, so rebalances were %w", ErrNotMeasured)
 	}
 	var protocols []semanticsPart
 	for _, protocol := range semantics.Protocols {
-		protocols = append(protocols, semanticsPart{string(protocol), func(b semanticsBroker) bool {
+		protocols = append(protocols, semanticsPart{string(protocol), func(b surveyed) bool {
 			return rebalanceGap(b, rebalanceSilence, semantics.RebalanceCase(protocol, true)).Median >= rebalanceStop
 		}})
 	}
 	gap := func(quantities []string, cases ...string) string {
-		return e.each(func(b semanticsBroker) string { return Number(rebalanceGap(b, quantities, cases...).Median / 1000) })
+		return e.each(func(b surveyed) string { return Number(rebalanceGap(b, quantities, cases...).Median / 1000) })
 	}
 	slow := func(protocol semantics.Protocol) string { return semantics.RebalanceCase(protocol, true) }
 	finding := e.judge(nil, nil, fmt.Sprintf(
@@ -97,7 +97,7 @@ func rebalanceJudge(results *Results) (Finding, error) {
 func rebalanceFigure(e semanticsEvidence) Figure {
 	chart := plots.Chart{Title: "What a rebalance holds up", Axis: "longest time between two reads of a partition", Scale: plots.Microseconds}
 	for _, b := range e.brokers {
-		chart.Series = append(chart.Series, b.title)
+		chart.Series = append(chart.Series, b.name)
 	}
 	add := func(name string, quantities []string, cases ...string) {
 		row := plots.Row{Name: name}

@@ -22,13 +22,13 @@ type replicatedMadeUp struct{ *Results }
 type replicatedValues = map[string]float64
 
 // add makes three rounds of a case on some brokers.
-func (m replicatedMadeUp) add(survey, name string, values replicatedValues, brokers ...replicatedBroker) *observation.Set {
+func (m replicatedMadeUp) add(survey, name string, values replicatedValues, brokers ...contestant) *observation.Set {
 	if m.surveys[survey] == nil {
 		m.surveys[survey] = &observation.Set{Name: survey, Complete: true}
 	}
 	set := m.surveys[survey]
 	for i := range 3 * len(brokers) {
-		run := observation.Run{System: string(brokers[i/3]), Case: name, Round: i%3 + 1, Values: maps.Clone(values), Latencies: map[string]*latency.Histogram{}}
+		run := observation.Run{System: brokers[i/3].id, Case: name, Round: i%3 + 1, Values: maps.Clone(values), Latencies: map[string]*latency.Histogram{}}
 		for _, quantity := range []string{"rate", "metadata", "produce"} {
 			if _, has := values[quantity]; has {
 				run.Values[quantity] += float64(i % 3)
@@ -70,7 +70,7 @@ func TestClaimsAboutClustersNeedResults(t *testing.T) {
 
 func TestFailoverFallsToOneLostRecordOrOneFailedRun(t *testing.T) {
 	m := replicatedMadeUp{Open(t.TempDir())}
-	set := m.add("failover", "leader-killed", replicatedValues{"promised": 100, "silence": 2e6}, replicatedBoth...)
+	set := m.add("failover", "leader-killed", replicatedValues{"promised": 100, "silence": 2e6}, both...)
 	m.expect(t, failoverClaim, Reproduced, "0 of 300")
 	m.expect(t, failoverClaim, Reproduced, "At default timeouts")
 	set.Runs[0].Values["lost"] = 1
@@ -87,8 +87,8 @@ func TestInSyncIsJudgedPartByPart(t *testing.T) {
 	made := func(paused replicatedValues, lost float64) replicatedMadeUp {
 		m := replicatedMadeUp{Open(t.TempDir())}
 		paused["lag_limit"], paused["paused"] = 3e6, 15e6
-		m.add("failover", inSyncPaused, paused, replicatedBoth...)
-		m.add("power-loss", "power-acks-all-cached", replicatedValues{"promised": 100, "lost": lost, "writeback_age": 30}, replicatedBoth...)
+		m.add("failover", inSyncPaused, paused, both...)
+		m.add("power-loss", "power-acks-all-cached", replicatedValues{"promised": 100, "lost": lost, "writeback_age": 30}, both...)
 		return m
 	}
 	m := made(replicatedValues{"left_isr": 4e6, "commit_wait": 3.9e6}, 5)
@@ -105,8 +105,8 @@ func TestQuorumSizeIsJudgedForMetadataAndProduce(t *testing.T) {
 		Reproduced: {"metadata": 3000, "produce": 2000}, Conditional: {"metadata": 3000, "produce": 1050}, NotReproduced: {"metadata": 900, "produce": 1000},
 	} {
 		m := replicatedMadeUp{Open(t.TempDir())}
-		m.add("quorum-size", "voters-1", replicatedValues{"metadata": 1000, "produce": 1000}, replicatedMillrace)
-		m.add("quorum-size", "voters-7", seven, replicatedMillrace)
+		m.add("quorum-size", "voters-1", replicatedValues{"metadata": 1000, "produce": 1000}, millrace)
+		m.add("quorum-size", "voters-7", seven, millrace)
 		m.expect(t, quorumSizeClaim, verdict, "no figure for Kafka")
 	}
 }
@@ -114,9 +114,9 @@ func TestQuorumSizeIsJudgedForMetadataAndProduce(t *testing.T) {
 func TestPartitionsAreJudgedForGrowthAndScaleOut(t *testing.T) {
 	made := func(rate, unread float64) replicatedMadeUp {
 		m := replicatedMadeUp{Open(t.TempDir())}
-		m.add("partitions", partitionsOne, replicatedValues{"rate": 1000}, replicatedBoth...)
-		m.add("partitions", partitionsTen, replicatedValues{"rate": rate, "broker_cpu": 200}, replicatedBoth...)
-		m.add("scale-out", "growth", replicatedValues{"promised": 100, "unread": unread}, replicatedBoth...)
+		m.add("partitions", partitionsOne, replicatedValues{"rate": 1000}, both...)
+		m.add("partitions", partitionsTen, replicatedValues{"rate": rate, "broker_cpu": 200}, both...)
+		m.add("scale-out", "growth", replicatedValues{"promised": 100, "unread": unread}, both...)
 		return m
 	}
 	made(9000, 0).expect(t, partitionsClaim, Reproduced, "linearly with partitions on both")
@@ -139,9 +139,9 @@ func TestAcksIsJudgedForSpeedAndLoss(t *testing.T) {
 				run.Events = []result.Event{{Name: "kill"}}
 				return run
 			})
-			m.add("power-loss", "power-acks-"+acks+"-cached", replicatedValues{"promised": 100, "lost": float64(lost[1])}, replicatedBoth...)
+			m.add("power-loss", "power-acks-"+acks+"-cached", replicatedValues{"promised": 100, "lost": float64(lost[1])}, both...)
 		}
-		m.add("power-loss", "power-acks-all-flushed", replicatedValues{"promised": 100}, replicatedBoth...)
+		m.add("power-loss", "power-acks-all-flushed", replicatedValues{"promised": 100}, both...)
 		var err error
 		if m.experiments["acks"], err = summary.Load(e.Save()); err != nil {
 			t.Fatal(err)
@@ -151,10 +151,10 @@ func TestAcksIsJudgedForSpeedAndLoss(t *testing.T) {
 	made(500, 0, 0).expect(t, acksClaim, Reproduced, "survived power loss")
 	made(500, 0, 4).expect(t, acksClaim, Conditional, "needed flushes")
 	made(500, 0, 4).expect(t, acksClaim, Conditional, "Millrace waits for two replicas and Kafka for three")
-	made(1000, 4, 4).expect(t, acksClaim, NotReproduced, "losses on no broker")
+	made(1000, 4, 4).expect(t, acksClaim, NotReproduced, "no safer when a leader died")
 
 	m := made(500, 0, 4)
-	m.add("power-loss", "kill-acks-0-flushed", replicatedValues{"promised": 100, "lost": 20}, replicatedKafka)
+	m.add("power-loss", "kill-acks-0-flushed", replicatedValues{"promised": 100, "lost": 20}, kafka)
 	if finding, err := acksClaim.Judge(m.Results); err != nil || !strings.Contains(finding.Tables[0].Caption, "60 of 300 on Kafka") {
 		t.Errorf("the table lacks the power cut's control: %v, %v", finding.Tables, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/stats"
 	"github.com/millrace/millrace/bench/summary"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var retentionClaim = Claim{
@@ -44,15 +45,15 @@ func retentionJudge(results *Results) (Finding, error) {
 			deleting, kept = append(deleting, cellValues(over, retentionKept)...), append(kept, cellValues(under, retentionKept)...)
 			write, ratio := Number, cellRatio(load.figure, over, under)
 			if load.figure.IsLatency() {
-				write = Time
+				write = units.Microseconds
 			}
 			ratios = append(ratios, ratio)
-			changes = append(changes, fmt.Sprintf("%s from %s to %s, by %s", load.name, write(under.Value(load.figure)), write(over.Value(load.figure)), cellTimes(ratio)))
+			changes = append(changes, fmt.Sprintf("%s from %s to %s, by %s", load.name, write(under.Value(load.figure)), write(over.Value(load.figure)), timesIfKnown(ratio)))
 		}
 		sentences = append(sentences, fmt.Sprintf("Deleting took %s's %s, and its %s.", broker.name, changes[0], changes[1]))
 	}
 	load := cellOn(s, "tail-keeping", brokers[0].id).Sample().Workload
-	finding := Finding{Evidence: []string{"results/retention"}, Text: []string{cellSentences(slices.Concat([]string{
+	finding := Finding{Evidence: []string{"results/retention"}, Text: []string{Sentences(slices.Concat([]string{
 		fmt.Sprintf("One broker took %s-byte records, unflushed: flat out for the rate, and at %s a second for p99.", Count(float64(load.RecordSize)), Number(load.Rate)),
 		fmt.Sprintf("With a tight limit its data never passed %.0f%% of what it wrote; without, it reached at least %.0f%%.", 100*slices.Max(deleting), 100*slices.Min(kept)),
 	}, sentences, []string{"Deleting also frees memory for the page cache.", cellWarming(s), cellCaveats(s, brokers)})...)}}
@@ -73,9 +74,9 @@ func retentionKept(r *result.Result) float64 {
 	return float64(r.Broker.PeakDataBytes) / float64(max(r.Produce.BatchBytes, 1))
 }
 
-func retentionVerdict(brokers []cellBroker, ratios []*stats.Ratio) (Verdict, string) {
+func retentionVerdict(brokers contestants, ratios []*stats.Ratio) (Verdict, string) {
 	var changes []string
-	affected, leastRate, mostP99 := map[cellBroker]bool{}, 1.0, 1.0
+	affected, leastRate, mostP99 := map[contestant]bool{}, 1.0, 1.0
 	for i, different := range stats.Different(ratios) {
 		broker, load := brokers[i/len(retentionLoads)], retentionLoads[i%len(retentionLoads)]
 		if different {
@@ -87,8 +88,8 @@ func retentionVerdict(brokers []cellBroker, ratios []*stats.Ratio) (Verdict, str
 			mostP99 = max(mostP99, *ratios[i].High)
 		}
 	}
-	unmoved := fmt.Sprintf("No effect of constant deletion passed Holm's test, though the noise could hide a rate of %s× and a p99 of %s×.", Number(leastRate), Number(mostP99))
-	switch moved := "Constant deletion multiplied " + cellList(changes) + "."; {
+	unmoved := fmt.Sprintf("Constant deletion showed no effect, by Holm's test. The noise could hide a rate as low as %s× and a p99 as high as %s×.", Number(leastRate), Number(mostP99))
+	switch moved := "Constant deletion multiplied " + units.List(changes) + "."; {
 	case len(affected) == len(brokers):
 		return NotReproduced, moved
 	case len(affected) > 0:

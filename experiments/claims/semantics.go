@@ -5,47 +5,32 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/millrace/millrace/bench/observation"
 	"github.com/millrace/millrace/bench/stats"
 	"github.com/millrace/millrace/experiments/survey/semantics"
 )
 
-// semanticsBroker is one broker's runs in the survey of semantics.
-type semanticsBroker struct {
-	set       *observation.Set
-	id, title string
-}
-
-func (b semanticsBroker) of(name string) observation.Runs { return b.set.Of(b.id, name) }
-
 // sum adds up a count over the runs of some cases.
-func (b semanticsBroker) sum(quantity string, cases ...string) (total float64) {
+func (b surveyed) sum(quantity string, cases ...string) (total float64) {
 	for _, name := range cases {
-		sum, _ := b.of(name).Sum(quantity)
-		total += sum
+		total += sumOf(b.of(name), quantity)
 	}
 	return total
 }
 
 // once reports whether every record of some cases was read, and none twice.
-func (b semanticsBroker) once(cases ...string) bool {
+func (b surveyed) once(cases ...string) bool {
 	return b.sum(semantics.Absent, cases...)+b.sum(semantics.Duplicated, cases...) == 0
 }
 
 // over returns nil if the cases have no round in common.
-func (b semanticsBroker) over(name, other, quantity string) *stats.Ratio {
+func (b surveyed) over(name, other, quantity string) *stats.Ratio {
 	return b.of(name).Over(b.of(other), quantity)
-}
-
-// semanticsAbove reports whether a ratio is above 1 and outside the noise.
-func semanticsAbove(ratio *stats.Ratio) bool {
-	return ratio != nil && ratio.Low != nil && *ratio.Low > 1
 }
 
 // semanticsEvidence is what that survey holds on one claim.
 type semanticsEvidence struct {
 	// brokers are those with a good run of each case that the claim needs, Millrace first.
-	brokers []semanticsBroker
+	brokers []surveyed
 	// remarks are sentences on what is missing.
 	remarks string
 }
@@ -56,9 +41,9 @@ func semanticsOpen(results *Results, claim string, cases ...string) (semanticsEv
 	if err != nil {
 		return e, err
 	}
-	for _, b := range []semanticsBroker{{set, "millrace", "Millrace"}, {set, "kafka", "Kafka"}} {
+	for _, b := range bothIn(set) {
 		if slices.ContainsFunc(cases, func(name string) bool { return len(b.of(name)) == 0 }) {
-			e.remarks += " " + b.title + " was not fully measured."
+			e.remarks += " " + b.name + " was not fully measured."
 		} else {
 			e.brokers = append(e.brokers, b)
 		}
@@ -75,27 +60,27 @@ func semanticsOpen(results *Results, claim string, cases ...string) (semanticsEv
 
 // setting begins a text, and says whose its figures are.
 func (e semanticsEvidence) setting() string {
-	setting := "With franz-go, acks=all and no flush, on one " + e.brokers[0].title
+	setting := "With franz-go, acks=all and no flush, on one " + e.brokers[0].name
 	if len(e.brokers) > 1 {
-		setting += " (and " + e.brokers[1].title + ", named where it differs)"
+		setting += " (and " + e.brokers[1].name + ", named where it differs)"
 	}
 	return setting + "."
 }
 
 // each writes a figure of every broker, as in "12 (Kafka 14)", or once if it is the same.
-func (e semanticsEvidence) each(figure func(semanticsBroker) string) string {
+func (e semanticsEvidence) each(figure func(surveyed) string) string {
 	first := figure(e.brokers[0])
 	if len(e.brokers) == 1 {
 		return first
 	}
 	if second := figure(e.brokers[1]); second != first {
-		return fmt.Sprintf("%s (%s %s)", first, e.brokers[1].title, second)
+		return fmt.Sprintf("%s (%s %s)", first, e.brokers[1].name, second)
 	}
 	return first
 }
 
 func (e semanticsEvidence) count(quantity string, cases ...string) string {
-	return e.each(func(b semanticsBroker) string { return Count(b.sum(quantity, cases...)) })
+	return e.each(func(b surveyed) string { return Count(b.sum(quantity, cases...)) })
 }
 
 // ratios writes a ratio of every broker, with its interval.
@@ -107,7 +92,7 @@ func (e semanticsEvidence) ratios(name, other, quantity string) string {
 			text = Times(ratio)
 		}
 		if i > 0 {
-			text = "on " + b.title + " " + text
+			text = "on " + b.name + " " + text
 		}
 		written = append(written, text)
 	}
@@ -117,17 +102,17 @@ func (e semanticsEvidence) ratios(name, other, quantity string) string {
 // semanticsPart is a statement, and the test of whether a broker's runs bear it out.
 type semanticsPart struct {
 	words string
-	seen  func(semanticsBroker) bool
+	seen  func(surveyed) bool
 }
 
 // where returns a part's words if its test gives want on any broker, naming the broker if they differ.
 func (e semanticsEvidence) where(parts []semanticsPart, want bool) (found []string) {
 	for _, part := range parts {
-		matching := slices.DeleteFunc(slices.Clone(e.brokers), func(b semanticsBroker) bool { return part.seen(b) != want })
+		matching := slices.DeleteFunc(slices.Clone(e.brokers), func(b surveyed) bool { return part.seen(b) != want })
 		if len(matching) == len(e.brokers) {
 			found = append(found, part.words)
 		} else if len(matching) > 0 {
-			found = append(found, part.words+" ("+matching[0].title+")")
+			found = append(found, part.words+" ("+matching[0].name+")")
 		}
 	}
 	return found

@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/bench/observation"
 	"github.com/millrace/millrace/bench/plots"
 	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var sequentialClaim = Claim{
@@ -30,7 +31,7 @@ func (s sequentialRuns) of(way string, size float64) observation.Runs {
 }
 
 func (s sequentialRuns) rate(way string, size float64) string {
-	return Number(storageMedian(s.of(way, size), "rate"))
+	return Number(medianOf(s.of(way, size), "rate"))
 }
 
 // sizes are those at which there is something to compare, in order.
@@ -81,7 +82,7 @@ func sequentialJudge(results *Results) (Finding, error) {
 	disk, memory, neither := s.winners(sizes)
 	least, most := sizes[0], sizes[len(sizes)-1]
 	text := fmt.Sprintf("One thread wrote at random into %s MiB of memory, or appended to a file through a 1 MiB buffer and flushed it. No broker took part.",
-		Count(storageMedian(s.of("memory-random", least), "array")))
+		Count(medianOf(s.of("memory-random", least), "array")))
 	for _, size := range slices.Compact([]float64{least, most}) {
 		text += fmt.Sprintf(" With %s-byte writes, memory took %s MB/s and the disk %s", Count(size), s.rate("memory-random", size), s.rate("disk-flushed", size))
 		if len(s.of("disk-direct", size)) > 0 {
@@ -94,7 +95,7 @@ func sequentialJudge(results *Results) (Finding, error) {
 		sizes []string
 	}{{"The disk won", disk}, {"Memory won", memory}, {"Neither clearly won", neither}} {
 		if len(outcome.sizes) > 0 {
-			text += fmt.Sprintf(" %s at %s bytes.", outcome.words, storageList(outcome.sizes))
+			text += fmt.Sprintf(" %s at %s bytes.", outcome.words, units.List(outcome.sizes))
 		}
 	}
 	if len(s.of("disk-each", least)) > 0 {
@@ -108,13 +109,13 @@ func sequentialJudge(results *Results) (Finding, error) {
 	case len(disk) == len(sizes):
 		finding.Verdict, finding.Summary = Reproduced, fmt.Sprintf("Buffered, sequential writes to disk were faster at every size %s.", span)
 	case len(disk) > 0:
-		finding.Verdict, finding.Summary = Conditional, fmt.Sprintf("Shown only for writes of %s bytes, gathered into large ones for the disk.", storageList(disk))
+		finding.Verdict, finding.Summary = Conditional, fmt.Sprintf("Shown only for writes of %s bytes, gathered into large ones for the disk.", units.List(disk))
 		if len(memory) > 0 {
-			finding.Summary += fmt.Sprintf(" Random memory was faster at %s bytes.", storageList(memory))
+			finding.Summary += fmt.Sprintf(" Random memory was faster at %s bytes.", units.List(memory))
 		}
 	case len(memory) > 0:
 		finding.Verdict = NotReproduced
-		finding.Summary = fmt.Sprintf("The disk was not clearly faster at any size %s. Random memory was, at %s bytes.", span, storageList(memory))
+		finding.Summary = fmt.Sprintf("The disk was not clearly faster at any size %s. Random memory was, at %s bytes.", span, units.List(memory))
 	default:
 		finding.Verdict, finding.Summary = NotMeasured, "The rounds were too noisy to tell disk from memory at any size."
 	}
@@ -122,17 +123,14 @@ func sequentialJudge(results *Results) (Finding, error) {
 }
 
 func (s sequentialRuns) figure(sizes []float64) Figure {
-	chart := plots.Chart{Title: "Writing to memory and to disk", Axis: "bytes a second", Scale: plots.Logarithmic}
+	chart := plots.Chart{Title: "Writing to memory and to disk", Axis: "MB/s", Scale: plots.Logarithmic}
 	for _, way := range sequentialWays {
 		chart.Series = append(chart.Series, way.name)
 	}
 	for _, size := range sizes {
 		row := plots.Row{Name: Count(size) + " bytes"}
 		for series, way := range sequentialWays {
-			// A logarithmic axis starts at 1, and random writes to disk are below 1 MB/s.
-			for _, mark := range storageMark(series, s.of(way.id, size), "rate") {
-				row.Marks = append(row.Marks, plots.Mark{Series: series, Value: mark.Value * 1e6, Low: mark.Low * 1e6, High: mark.High * 1e6})
-			}
+			row.Marks = append(row.Marks, storageMark(series, s.of(way.id, size), "rate")...)
 		}
 		chart.Rows = append(chart.Rows, row)
 	}

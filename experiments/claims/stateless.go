@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/bench/result"
 	"github.com/millrace/millrace/bench/summary"
+	"github.com/millrace/millrace/bench/units"
 )
 
 var statelessClaim = Claim{
@@ -53,7 +54,7 @@ func statelessJudge(results *Results) (Finding, error) {
 		}
 		bytes = append(bytes, fmt.Sprintf("%+.2f%% on %s", written, broker.name))
 		cpu = append(cpu, fmt.Sprintf("%+.0f%% on %s", percent(cost.Value), broker.name))
-		intervals = append(intervals, fmt.Sprintf("%+.0f%%%s of %s on %s", percent(cost.Value), interval, Time(one.Value(summary.BrokerCPU)/1e3), broker.name))
+		intervals = append(intervals, fmt.Sprintf("%+.0f%%%s of %s on %s", percent(cost.Value), interval, units.Microseconds(one.Value(summary.BrokerCPU)/1e3), broker.name))
 		// Later rounds begin with the memory that the most groups left.
 		memory = append(memory, fmt.Sprintf("from %s to %s MiB on %s",
 			Count(summary.Memory.Of(one.Sample())/(1<<20)), Count(summary.Memory.Of(many.Sample())/(1<<20)), broker.name))
@@ -61,13 +62,13 @@ func statelessJudge(results *Results) (Finding, error) {
 
 	finding := Finding{
 		Verdict: cellVerdict(held...), Evidence: []string{"results/stateless"},
-		Summary: fmt.Sprintf("Each added group changed writes by %s, and CPU by %s (the noise allows %+.0f%%).", cellList(bytes), cellList(cpu), worst),
-		Text: []string{cellSentences(
+		Summary: fmt.Sprintf("Each added group changed writes by %s, and CPU by %s (the noise allows %+.0f%%).", units.List(bytes), units.List(cpu), worst),
+		Text: []string{Sentences(
 			fmt.Sprintf("One group, or %d, each read %s records a second from one broker, unflushed. Both brokers do store each group's committed offsets.",
 				load.Groups, Number(load.Rate)),
-			fmt.Sprintf("On average, each added group changed the bytes written by %s.", cellList(bytes)),
-			fmt.Sprintf("It changed the CPU for each record produced by %s.", cellList(intervals)),
-			fmt.Sprintf("In the first round, peak memory went %s; a JVM's follows its heap. Locks were not measured.", cellList(memory)),
+			fmt.Sprintf("On average, each added group changed the bytes written by %s.", units.List(bytes)),
+			fmt.Sprintf("It changed the CPU for each record produced by %s.", units.List(intervals)),
+			fmt.Sprintf("In the first round, peak memory went %s; a JVM's follows its heap. Locks were not measured.", units.List(memory)),
 			cellWarming(s), cellCaveats(s, brokers),
 		)},
 	}

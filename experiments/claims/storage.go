@@ -3,40 +3,24 @@ package claims
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/millrace/millrace/bench/observation"
 	"github.com/millrace/millrace/bench/plots"
 	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/units"
 )
 
 // This file has what the judges of the storage surveys share.
 
-// storageBroker is one broker's runs in a survey.
-type storageBroker struct {
-	set      *observation.Set
-	id, name string
-}
-
 // storageBrokers returns the brokers that have at least two rounds, which an interval needs, of each of the cases.
-func storageBrokers(set *observation.Set, cases ...string) ([]storageBroker, error) {
-	brokers := slices.DeleteFunc([]storageBroker{{set, "millrace", "Millrace"}, {set, "kafka", "Kafka"}}, func(b storageBroker) bool {
+func storageBrokers(set *observation.Set, cases ...string) ([]surveyed, error) {
+	brokers := slices.DeleteFunc(bothIn(set), func(b surveyed) bool {
 		return slices.ContainsFunc(cases, func(name string) bool { return len(b.of(name)) < 2 })
 	})
 	if len(brokers) == 0 {
 		return nil, fmt.Errorf("two rounds of %s were %w", set.Name, ErrNotMeasured)
 	}
 	return brokers, nil
-}
-
-func (b storageBroker) of(name string) observation.Runs { return b.set.Of(b.id, name) }
-
-// storageMedian is 0 for what was not measured.
-func storageMedian(runs observation.Runs, quantity string) float64 {
-	if median := runs.Median(quantity); median != nil {
-		return median.Median
-	}
-	return 0
 }
 
 func storageMark(series int, runs observation.Runs, quantity string) []plots.Mark {
@@ -58,7 +42,7 @@ func storageRatio(over, under observation.Runs, quantity string) (*stats.Ratio, 
 const storageShare = 0.9
 
 // storageCheckCache refuses runs whose share of reads from the disk belies their name.
-func storageCheckCache(b storageBroker, cold, warm float64) error {
+func storageCheckCache(b surveyed, cold, warm float64) error {
 	if cold < storageShare || warm > 1-storageShare {
 		return fmt.Errorf("%s went to the disk for %.0f%% of cold reads and %.0f%% of warm ones, so the page cache's part was %w", b.name, 100*cold, 100*warm, ErrNotMeasured)
 	}
@@ -74,7 +58,7 @@ func storageFaults(set *observation.Set) (faults float64) {
 }
 
 // storageCaveats has a sentence, after a space, for each thing that went wrong or is missing.
-func storageCaveats(set *observation.Set, brokers []storageBroker) (text string) {
+func storageCaveats(set *observation.Set, brokers []surveyed) (text string) {
 	if faults := storageFaults(set); faults > 0 {
 		text += fmt.Sprintf(" The audit found %s records lost, duplicated, reordered or corrupt.", Count(faults))
 	}
@@ -85,20 +69,9 @@ func storageCaveats(set *observation.Set, brokers []storageBroker) (text string)
 	return text
 }
 
-// storageList joins words as in "a, b and c".
-func storageList(words []string) string {
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return strings.Join(words, "")
-}
-
 // storageSize writes MB in the unit that suits them.
 func storageSize(megabytes float64) string {
-	if megabytes >= 999.5 {
-		return Number(megabytes/1e3) + " GB"
-	}
-	return Number(megabytes) + " MB"
+	return units.Bytes(megabytes * 1e6)
 }
 
 // storageChange writes a ratio to something, and says so if it is no difference.

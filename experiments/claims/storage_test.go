@@ -113,19 +113,25 @@ func TestZeroCopyVerdicts(t *testing.T) {
 }
 
 func TestBacklogVerdicts(t *testing.T) {
-	storageTry(t, backlogClaim, storageBoth, storageCases{
-		"alone": {"end_to_end": 500, "live_rate": 16000},
-		"slow":  {"end_to_end": 500},
-		"drain": {"end_to_end": 600, "disk_share": 1},
-		"peak":  {"acknowledge": 900, "live_rate": 16000, "peak_rate": 80000, "peak_seconds": 1, "pace": 40000, "most_behind": 39000, "behind_at_end": 16},
-	},
+	cases := storageCases{
+		"alone":         {"end_to_end": 500, "live_rate": 16000},
+		"slow":          {"end_to_end": 500},
+		"drain":         {"end_to_end": 600, "disk_share": 1},
+		"drain-growing": {"end_to_end": 600, "disk_share": 1},
+		"peak":          {"acknowledge": 900, "live_rate": 16000, "peak_rate": 80000, "peak_seconds": 1, "pace": 40000, "most_behind": 39000, "behind_at_end": 16},
+	}
+	storageTry(t, backlogClaim, storageBoth, cases,
 		storageTrial{want: Reproduced, says: "Millrace and Kafka absorbed"},
-		storageTrial{"drain", "end_to_end", 5000, Conditional, "(Kafka, drain)"},
-		storageTrial{"drain", "end_to_end", 2e6, NotReproduced, "queueing"},
-		storageTrial{"drain", "end_to_end", 3e5, NotReproduced, "ms, against the rule's 250 ms"},
-		storageTrial{"alone", "end_to_end", 3e5, Reproduced, "in the median round) alone"},
+		storageTrial{"drain", "end_to_end", 5000, Conditional, "raised the live p99 on Kafka"},
+		storageTrial{"drain-growing", "end_to_end", 3e5, Conditional, "raised the live p99 on Kafka"},
+		storageTrial{"drain", "end_to_end", 3e5, Conditional, "on Kafka kept up only if its batches could grow"},
+		storageTrial{"slow", "end_to_end", 3e5, NotReproduced, "ms, against the rule's 250 ms"},
+		storageTrial{"alone", "end_to_end", 3e5, Reproduced, "Neither a slow consumer"},
 		storageTrial{"peak", "acknowledge", 1e6, NotReproduced, "Kafka did not absorb"},
 		storageTrial{"peak", "behind_at_end", 30000, NotReproduced, "Kafka did not absorb"},
 		storageTrial{"slow", "lost", 16, NotReproduced, "64 records lost"},
-		storageTrial{"drain", "disk_share", 0, NotMeasured, "0% of cold reads"})
+		storageTrial{"drain", "disk_share", 0, NotMeasured, "0% of cold reads"},
+		storageTrial{"drain-growing", "disk_share", 0, NotMeasured, "0% of cold reads"})
+	cases["drain"]["end_to_end"] = 3e5
+	storageTry(t, backlogClaim, storageBoth, cases, storageTrial{"drain-growing", "end_to_end", 2e6, NotReproduced, "Kafka's live p99 beside a drain was 2"})
 }

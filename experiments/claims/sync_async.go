@@ -26,7 +26,7 @@ type syncAsyncRates struct{ sync, async, forget *stats.Median }
 func (r syncAsyncRates) gain() *stats.Ratio { return stats.Unpaired(r.async.Samples, r.sync.Samples) }
 
 // syncAsyncSpeeds returns the rates by broker, at the fewest replicas that all were run with, or nil. A quick experiment has only three.
-func syncAsyncSpeeds(acks *summary.Summary, brokers []semanticsBroker) (speeds map[string]syncAsyncRates, replicas int) {
+func syncAsyncSpeeds(acks *summary.Summary, brokers []surveyed) (speeds map[string]syncAsyncRates, replicas int) {
 	for _, replicas := range []int{1, 3} {
 		speeds := map[string]syncAsyncRates{}
 		for _, b := range brokers {
@@ -50,30 +50,30 @@ func syncAsyncSpeeds(acks *summary.Summary, brokers []semanticsBroker) (speeds m
 
 func syncAsyncParts(speeds map[string]syncAsyncRates, running []string) (required, limits []semanticsPart) {
 	paused := func(mode semantics.Mode) string { return semantics.BufferCase(mode, true) }
-	gain := func(b semanticsBroker) *stats.Ratio {
+	gain := func(b surveyed) *stats.Ratio {
 		if speeds == nil {
 			return nil
 		}
 		return speeds[b.id].gain()
 	}
-	later := func(b semanticsBroker, name string) *stats.Ratio {
+	later := func(b surveyed, name string) *stats.Ratio {
 		return b.over(name, semantics.PacedSync, semantics.P50)
 	}
 	below := func(ratio *stats.Ratio) bool { return ratio != nil && ratio.High != nil && *ratio.High < 1 }
 	return []semanticsPart{
-			{"a running broker gets every record", func(b semanticsBroker) bool { return b.once(running...) }},
-			{"sync loses nothing", func(b semanticsBroker) bool { return b.once(paused(semantics.Sync)) }},
-			{"async drops records, and reports each", func(b semanticsBroker) bool {
+			{"a running broker gets every record", func(b surveyed) bool { return b.once(running...) }},
+			{"sync loses nothing", func(b surveyed) bool { return b.once(paused(semantics.Sync)) }},
+			{"async drops records, and reports each", func(b surveyed) bool {
 				return b.sum(semantics.Absent, paused(semantics.Dropping)) > 0 && b.sum(semantics.Lost, paused(semantics.Dropping), paused(semantics.Blocking)) == 0
 			}},
-			{"fire-and-forget loses records", func(b semanticsBroker) bool { return b.sum(semantics.Lost, paused(semantics.Forget)) > 0 }},
-			{"async has the higher throughput", func(b semanticsBroker) bool { return !below(gain(b)) }},
-			{"sync has the lower latency", func(b semanticsBroker) bool { return !below(later(b, semantics.PacedAsync)) }},
+			{"fire-and-forget loses records", func(b surveyed) bool { return b.sum(semantics.Lost, paused(semantics.Forget)) > 0 }},
+			{"async has the higher throughput", func(b surveyed) bool { return !below(gain(b)) }},
+			{"sync has the lower latency", func(b surveyed) bool { return !below(later(b, semantics.PacedAsync)) }},
 		}, []semanticsPart{
-			{"async drops records only if it may not block", func(b semanticsBroker) bool { return b.sum(semantics.Absent, paused(semantics.Blocking)) == 0 }},
-			{"without a linger its latency was not clearly higher", func(b semanticsBroker) bool { return !semanticsAbove(later(b, semantics.PacedNoLinger)) }},
-			{"async with a linger was not clearly later", func(b semanticsBroker) bool { return !semanticsAbove(later(b, semantics.PacedAsync)) }},
-			{"higher throughput was not shown", func(b semanticsBroker) bool { return !semanticsAbove(gain(b)) }},
+			{"async drops records only if it may not block", func(b surveyed) bool { return b.sum(semantics.Absent, paused(semantics.Blocking)) == 0 }},
+			{"without a linger its latency was not clearly higher", func(b surveyed) bool { return !aboveOne(later(b, semantics.PacedNoLinger)) }},
+			{"async with a linger was not clearly later", func(b surveyed) bool { return !aboveOne(later(b, semantics.PacedAsync)) }},
+			{"higher throughput was not shown", func(b surveyed) bool { return !aboveOne(gain(b)) }},
 		}
 }
 
@@ -95,7 +95,7 @@ func syncAsyncJudge(results *Results) (Finding, error) {
 	}
 
 	median := func(name string) string {
-		return e.each(func(b semanticsBroker) string {
+		return e.each(func(b surveyed) string {
 			return Number(float64(b.of(name).Merged(semantics.EndToEnd).Percentile(50)) / 1000)
 		})
 	}
@@ -123,7 +123,7 @@ func syncAsyncThroughput(e semanticsEvidence, speeds map[string]syncAsyncRates, 
 		return "Throughput was not measured."
 	}
 	rate := func(of func(syncAsyncRates) *stats.Median) string {
-		return e.each(func(b semanticsBroker) string {
+		return e.each(func(b surveyed) string {
 			if median := of(speeds[b.id]); median != nil {
 				return Number(median.Median)
 			}

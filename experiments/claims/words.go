@@ -3,9 +3,12 @@ package claims
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/units"
 )
 
 // Number writes a measured value to three significant digits, as in 0.412, 31,400 and 1.63 million.
@@ -25,27 +28,7 @@ func Number(value float64) string {
 }
 
 // Count writes a whole number exactly, as in 1,275,079.
-func Count(value float64) string {
-	digits := strconv.FormatFloat(math.Round(math.Abs(value)), 'f', 0, 64)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	if value <= -0.5 {
-		return "-" + digits
-	}
-	return digits
-}
-
-// Time writes microseconds in the unit that suits them.
-func Time(microseconds float64) string {
-	switch {
-	case microseconds >= 999_500:
-		return Number(microseconds/1e6) + " s"
-	case microseconds >= 999.5:
-		return Number(microseconds/1e3) + " ms"
-	}
-	return Number(microseconds) + " µs"
-}
+func Count(value float64) string { return units.Count(int64(math.Round(value))) }
 
 // Times writes a ratio, and its 95% interval if it has one, as in 1.29× (1.17–1.43).
 func Times(ratio *stats.Ratio) string {
@@ -53,4 +36,17 @@ func Times(ratio *stats.Ratio) string {
 		return Number(ratio.Value) + "×"
 	}
 	return fmt.Sprintf("%s× (%s–%s)", Number(ratio.Value), Number(*ratio.Low), Number(*ratio.High))
+}
+
+// timesIfKnown is Times for a ratio that may be nil.
+func timesIfKnown(ratio *stats.Ratio) string {
+	if ratio == nil {
+		return "an unknown factor"
+	}
+	return Times(ratio)
+}
+
+// Sentences joins those that are not empty.
+func Sentences(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), " ")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/bench/stats"
+	"github.com/millrace/millrace/bench/units"
 )
 
 // zeroCopyGreat is the least gain that counts as great.
@@ -26,7 +27,7 @@ type zeroCopyGain struct {
 	great, small []string
 }
 
-func (g *zeroCopyGain) add(b storageBroker, ratio *stats.Ratio) {
+func (g *zeroCopyGain) add(b surveyed, ratio *stats.Ratio) {
 	if ratio.Value >= zeroCopyGreat && *ratio.Low > 1 {
 		g.great = append(g.great, b.name)
 	} else {
@@ -35,7 +36,7 @@ func (g *zeroCopyGain) add(b storageBroker, ratio *stats.Ratio) {
 }
 
 // zeroCopyLead sets the brokers' rates from the page cache against each other, in a sentence after a space.
-func zeroCopyLead(brokers []storageBroker) string {
+func zeroCopyLead(brokers []surveyed) string {
 	if len(brokers) < 2 {
 		return ""
 	}
@@ -60,10 +61,10 @@ func zeroCopyJudge(results *Results) (Finding, error) {
 		return Finding{}, err
 	}
 	cache, rate, cpu := zeroCopyGain{name: "the page cache's rate"}, zeroCopyGain{name: "sendfile's rate"}, zeroCopyGain{name: "sendfile's broker CPU"}
-	text := fmt.Sprintf("One consumer read %s over loopback.", storageSize(storageMedian(brokers[0].of("sendfile-warm"), "read_mb")))
+	text := fmt.Sprintf("One consumer read %s over loopback.", storageSize(medianOf(brokers[0].of("sendfile-warm"), "read_mb")))
 	for _, b := range brokers {
 		warm, cold, copied := b.of("sendfile-warm"), b.of("sendfile-cold"), b.of("copy-warm")
-		if err := storageCheckCache(b, storageMedian(cold, "disk_share"), max(storageMedian(warm, "disk_share"), storageMedian(copied, "disk_share"))); err != nil {
+		if err := storageCheckCache(b, medianOf(cold, "disk_share"), max(medianOf(warm, "disk_share"), medianOf(copied, "disk_share"))); err != nil {
 			return Finding{}, err
 		}
 		cached, err := storageRatio(warm, cold, "read_rate")
@@ -71,7 +72,7 @@ func zeroCopyJudge(results *Results) (Finding, error) {
 			return Finding{}, err
 		}
 		cache.add(b, cached)
-		text += fmt.Sprintf(" %s sent %s MB/s from the page cache, %s.", b.name, Number(storageMedian(warm, "read_rate")), storageChange(cached, "its rate from disk"))
+		text += fmt.Sprintf(" %s sent %s MB/s from the page cache, %s.", b.name, Number(medianOf(warm, "read_rate")), storageChange(cached, "its rate from disk"))
 		faster, noRate := storageRatio(warm, copied, "read_rate")
 		cheaper, noCPU := storageRatio(copied, warm, "broker_cpu")
 		if noRate != nil || noCPU != nil {
@@ -81,8 +82,8 @@ func zeroCopyJudge(results *Results) (Finding, error) {
 		rate.add(b, faster)
 		cpu.add(b, cheaper)
 		text += fmt.Sprintf(" Sendfile gave %s. Copying took %s.",
-			storageChange(faster, "the rate of copying"), storageChange(cheaper, "sendfile's "+Number(storageMedian(warm, "broker_cpu"))+" broker CPU s/GB"))
-		if b.id == "kafka" {
+			storageChange(faster, "the rate of copying"), storageChange(cheaper, "sendfile's "+Number(medianOf(warm, "broker_cpu"))+" broker CPU s/GB"))
+		if b.contestant == kafka {
 			text += " Kafka, lacking a switch, copied through a preloaded library."
 		}
 	}
@@ -103,7 +104,7 @@ func zeroCopyJudge(results *Results) (Finding, error) {
 			great = append(great, gain.name+" ("+gain.great[0]+" only)")
 		}
 	}
-	finding.Summary = fmt.Sprintf("A clear gain of %v× or more showed in %s", zeroCopyGreat, storageList(great))
+	finding.Summary = fmt.Sprintf("A clear gain of %v× or more showed in %s", zeroCopyGreat, units.List(great))
 	if len(small) > 0 {
 		finding.Summary += ", but not in " + strings.Join(small, " or ")
 	}

@@ -15,7 +15,7 @@ type findings struct {
 	*library
 	claims, presets []claims.Judged
 
-	versus, latency, machine, tls, acks, self passage
+	versus, latency, machine, tls, acks, self, faults passage
 }
 
 // passage is what one experiment says.
@@ -33,7 +33,7 @@ func (l *library) findings() (*findings, error) {
 		library: l,
 		versus:  l.passage("versus-kafka", versusThroughput), latency: l.passage("versus-kafka", versusLatency),
 		machine: l.passage("machine", againstTheMachine), tls: l.passage("tls", costOfTLS),
-		acks: l.passage("acks", costOfAcks), self: l.passage("versus-self", againstItself),
+		acks: l.passage("acks", costOfAcks), self: l.passage("versus-self", againstItself), faults: l.underFaults(),
 	}
 	var errClaims, errPresets error
 	found.claims, errClaims = claims.JudgeAll(l.results, claims.All())
@@ -70,12 +70,12 @@ func (f *findings) tally() string {
 		case verdict == claims.Conditional:
 			parts = append(parts, fmt.Sprintf("%d held only under stated conditions", n))
 		case verdict == claims.NotReproduced:
-			parts = append(parts, fmt.Sprintf("%d %s not reproduced (%s)", n, were(n), and(ids[verdict])))
+			parts = append(parts, fmt.Sprintf("%d %s not reproduced (%s)", n, were(n), units.List(ids[verdict])))
 		default:
 			parts = append(parts, fmt.Sprintf("%d %s %s", n, were(n), verdict))
 		}
 	}
-	return fmt.Sprintf("Of %s commonly made about Kafka's design, %s.", units.Plural(len(f.claims), "claim"), and(parts))
+	return fmt.Sprintf("Of %s commonly made about Kafka's design, %s.", units.Plural(len(f.claims), "claim"), units.List(parts))
 }
 
 // setting says what everything was measured on.
@@ -102,7 +102,7 @@ func (f *findings) provenance() string {
 	}
 	kafka := "Apache Kafka was not measured."
 	if len(all.kafkas) > 0 {
-		kafka = "Apache Kafka is version " + and(all.kafkas) + "."
+		kafka = "Apache Kafka is version " + units.List(all.kafkas) + "."
 	}
 	return fmt.Sprintf("The results hold %s, made %s at %s of Millrace. %s", units.Plural(all.runs, "run"), when, units.Plural(len(all.commits), "commit"), kafka)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/stored"
+	"github.com/millrace/millrace/bench/units"
 	"github.com/millrace/millrace/experiments/claims"
 )
 
@@ -53,7 +54,7 @@ func indexPage(found *findings) []byte {
 	page.Heading(1, "Results")
 	page.Markup("The runs behind every published figure. [" + verdictsPage + "](" + verdictsPage + ") has each claim's rule, verdict and evidence, and\n[" +
 		verdictsFile + "](" + verdictsFile + ") has the verdicts for programs.")
-	page.Paragraphs(sentences(found.setting(), found.provenance()))
+	page.Paragraphs(claims.Sentences(found.setting(), found.provenance()))
 	table := report.Table{Header: []string{"Folder", "Question", "Commit", "Date", "Command"}, TextColumns: 5}
 	for _, f := range found.folders {
 		question := f.question
@@ -74,7 +75,7 @@ func indexPage(found *findings) []byte {
 func claimsPage(found *findings) []byte {
 	var page report.Document
 	page.Heading(1, "Claims and verdicts")
-	page.Paragraphs(sentences(found.tally(), found.setting()))
+	page.Paragraphs(claims.Sentences(found.tally(), found.setting()))
 	table := report.Table{Header: []string{"Claim", "Verdict", "In short"}, TextColumns: 3}
 	for _, judged := range found.claims {
 		table.Rows = append(table.Rows, []string{judged.ID, string(judged.Finding.Verdict), judged.Finding.Summary})
@@ -85,7 +86,7 @@ func claimsPage(found *findings) []byte {
 		f := judged.Finding
 		page.Heading(2, judged.ID)
 		page.Paragraphs(judged.Text)
-		page.List(sentence("Rule: %s", judged.Rule), sentences(sentence("Verdict: %s.", string(f.Verdict)), f.Summary))
+		page.List(sentence("Rule: %s", judged.Rule), claims.Sentences(sentence("Verdict: %s.", string(f.Verdict)), f.Summary))
 		page.Paragraphs(f.Text...)
 		page.Paragraphs(sentence("A model, not measured: %s", f.Model))
 		addTables(&page, f.Tables)
@@ -98,9 +99,9 @@ func claimsPage(found *findings) []byte {
 			}
 		}
 		if len(paths) > 0 {
-			page.Markup("Evidence: " + and(paths) + ".")
+			page.Markup("Evidence: " + units.List(paths) + ".")
 		}
-		page.Paragraphs(sentence("Tests: %s.", and(tests)))
+		page.Paragraphs(sentence("Tests: %s.", units.List(tests)))
 	}
 	page.Markup(generatedNote)
 	return page.Bytes()

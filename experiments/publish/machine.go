@@ -41,7 +41,7 @@ func againstTheMachine(s *summary.Summary) passage {
 	peak, peakMet := peakGoal(s)
 	return passage{
 		headline: filled(sentence("With every record flushed on a majority before it is acknowledged, and batches encoded ahead, %s.", strings.Join(rates, ", and ")), peakMet),
-		text:     filled(machineCeilings(s), sentences(peak, sustainedGoal(s), spreadGoal(s)), audits(s)),
+		text:     filled(machineCeilings(s), claims.Sentences(peak, sustainedGoal(s), spreadGoal(s)), audits(s)),
 		tables:   []claims.Table{curves(s)},
 	}
 }
@@ -67,7 +67,7 @@ func machineCeilings(s *summary.Summary) string {
 			parts = append(parts, fmt.Sprintf("%s %s MB/s (%s–%s)", rate.name, claims.Number(f.Median/1e6), claims.Number(f.Min/1e6), claims.Number(f.Max/1e6)))
 		}
 	}
-	return sentence("With no broker in the way, %s, as medians and ranges.", and(parts))
+	return sentence("With no broker in the way, %s, as medians and ranges.", units.List(parts))
 }
 
 // peakGoal returns the goal's sentences, and a short one for the headline if it is missed.
@@ -100,7 +100,7 @@ func sustainedGoal(s *summary.Summary) string {
 	r := group.Sample()
 	text := fmt.Sprintf("%s%s: %s held %s for %s, with retention and a consumer, at an end-to-end p99 of %s.", goal,
 		metOrNot(r.Workload.Rate >= goalSustainedRate && r.Workload.DurationSeconds >= goalSustainedFor && group.Counted == len(group.Runs)),
-		units.Plural(group.Counted, "run"), claims.Number(r.Workload.Rate), seconds(r.MeasuredSeconds), claims.Time(group.Value(summary.P99)))
+		units.Plural(group.Counted, "run"), claims.Number(r.Workload.Rate), seconds(r.MeasuredSeconds), units.Microseconds(group.Value(summary.P99)))
 	if busy := group.ShareOf(ceilings.CPU); busy != nil {
 		text += fmt.Sprintf(" That took %s of the machine's cores.", percent(busy.Median))
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/bench/report"
+	"github.com/millrace/millrace/bench/units"
+	"github.com/millrace/millrace/experiments/claims"
 )
 
 // spans write the generated parts of a page, by their names.
@@ -30,16 +32,17 @@ func addManualPages(generated files, root string, found *findings) error {
 			page.Markup("!" + report.MarkdownLink(found.versus.figures[0].Plot.Title, plot))
 		}
 		page.Paragraphs(found.setting())
-		page.List(sentences(found.machine.headline...), sentences(found.versus.headline...), found.tally())
+		page.List(claims.Sentences(found.machine.headline...), claims.Sentences(found.versus.headline...), found.tally())
 	}}
 	figures := spans{
-		"setting":      func(page *report.Document) { page.Paragraphs(sentences(found.setting(), found.provenance())) },
+		"setting":      func(page *report.Document) { page.Paragraphs(claims.Sentences(found.setting(), found.provenance())) },
 		"claims":       func(page *report.Document) { page.Paragraphs(found.tally()) },
 		"versus-kafka": passages(found.versus, found.latency),
 		"machine":      passages(found.machine),
 		"tls":          passages(found.tls),
 		"acks":         passages(found.acks),
 		"versus-self":  passages(found.self),
+		"faults":       passages(found.faults),
 	}
 	return errors.Join(readme.fill(generated, filepath.Join(root, "README.md")), figures.fill(generated, filepath.Join(root, "docs", "figures.md")))
 }
@@ -52,7 +55,7 @@ func passages(all ...passage) func(*report.Document) {
 			addTables(page, p.tables)
 			limits = append(limits, p.limits...)
 		}
-		page.Paragraphs(sentences(limits...))
+		page.Paragraphs(claims.Sentences(limits...))
 	}
 }
 
@@ -63,7 +66,7 @@ func (s spans) fill(generated files, path string) error {
 		return err
 	}
 	if n := bytes.Count(page, []byte("<!-- generated:")); n != len(s) {
-		return fmt.Errorf("%s opens %d generated spans, and should have these: %s", path, n, and(slices.Sorted(maps.Keys(s))))
+		return fmt.Errorf("%s opens %d generated spans, and should have these: %s", path, n, units.List(slices.Sorted(maps.Keys(s))))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		opening, closing := []byte("<!-- generated: "+name+" -->\n"), []byte("<!-- end: "+name+" -->\n")

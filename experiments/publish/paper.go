@@ -108,7 +108,7 @@ func newPaperData(figures files, found *findings) (_ *paperData, err error) {
 	if len(all.dates) > 0 {
 		data.Date = slices.Max(all.dates)
 	}
-	for name, p := range map[string]passage{"versus": found.versus, "latency": found.latency, "machine": found.machine, "tls": found.tls, "self": found.self} {
+	for name, p := range map[string]passage{"versus": found.versus, "latency": found.latency, "machine": found.machine, "tls": found.tls, "self": found.self, "faults": found.faults} {
 		if data.Passages[name], err = newPaperPassage(figures, name, p); err != nil {
 			return nil, err
 		}

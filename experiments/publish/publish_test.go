@@ -166,6 +166,20 @@ func TestASurveysPageHasItsFailuresAndKeepsTextAsText(t *testing.T) {
 	}
 }
 
+func TestTheFaultSuitesAnomaliesAreCounted(t *testing.T) {
+	for anomalies, want := range map[float64]string{0: "found no anomaly.", 2: "found anomalies, 2 in all."} {
+		set := &observation.Set{Runs: []observation.Run{
+			{System: "millrace", Case: "total", Values: map[string]float64{"faults": 7, "anomalies": anomalies}},
+			{System: "millrace", Case: "each-run", Values: map[string]float64{"faults": 3}},
+			{System: "millrace", Case: "each-run", Values: map[string]float64{"faults": 4, "anomalies": anomalies}},
+		}}
+		l := library{folders: []folder{{name: "faults", survey: set}}}
+		if text := l.underFaults().text[0]; !strings.HasPrefix(text, "In 2 runs the fault suite dealt 7 faults.") || !strings.HasSuffix(text, want) {
+			t.Errorf("with %v anomalies: %s", anomalies, text)
+		}
+	}
+}
+
 func TestAGoalIsSettledOnlyByItsWholeInterval(t *testing.T) {
 	atLeast, atMost := goal{bound: 2, atLeast: true}, goal{bound: 0.5}
 	for _, test := range []struct {

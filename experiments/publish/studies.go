@@ -23,7 +23,7 @@ func costOfTLS(s *summary.Summary) passage {
 		figure := figures[len(figures)-1]
 		value := claims.Number
 		if figure.IsLatency() {
-			value = claims.Time
+			value = units.Microseconds
 		}
 		cpu := "–"
 		if ratio := ratioOf(cell, summary.BrokerCPU); ratio != nil {
@@ -35,7 +35,7 @@ func costOfTLS(s *summary.Summary) passage {
 		})
 	}
 	return passage{
-		text: []string{sentences(
+		text: []string{claims.Sentences(
 			sentence("As a geometric mean of large batches and sync writes, throughput with TLS over that without is %s.", byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.Throughput })),
 			sentence("The brokers' CPU for each record is %s.", byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.BrokerCPU })),
 			audits(s))},
@@ -50,7 +50,7 @@ func costOfAcks(s *summary.Summary) passage {
 			starts = append(starts, claims.Number(warmup.ColdStartSeconds)+" s before "+warmup.Cell)
 		}
 	}
-	return passage{text: slices.Clone(s.Findings), limits: filled(sentence("Kafka's cold start lasted %s.", and(starts)))}
+	return passage{text: slices.Clone(s.Findings), limits: filled(sentence("Kafka's cold start lasted %s.", units.List(starts)))}
 }
 
 func againstItself(s *summary.Summary) passage {

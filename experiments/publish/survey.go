@@ -29,7 +29,7 @@ func surveyPage(f folder) []byte {
 	page.Heading(2, "Conditions")
 	page.List(
 		fmt.Sprintf("Runs: %d, of which %s failed, in %s with seed %d", len(s.Runs), orNone(len(s.Failed())), seconds(s.Seconds), s.Seed),
-		"Machine: "+and(f.machines), "Commit: "+and(f.commits), "Date: "+and(f.dates), "Command: "+f.command)
+		"Machine: "+units.List(f.machines), "Commit: "+units.List(f.commits), "Date: "+units.List(f.dates), "Command: "+f.command)
 	systems := report.Table{Header: []string{"System", "Version", "Durability", "Settings"}, TextColumns: 4}
 	for _, system := range s.Systems {
 		systems.Rows = append(systems.Rows, []string{system.Title, system.Version, system.Durability, settings(system.Settings)})
@@ -130,7 +130,7 @@ func spread(runs observation.Runs, quantity string) string {
 	}
 	if merged := runs.Merged(quantity).Summary(); merged != nil {
 		return fmt.Sprintf("p50 %s, p99 %s, max %s (of %s)",
-			claims.Time(float64(merged.P50)), claims.Time(float64(merged.P99)), claims.Time(float64(merged.Max)), units.Count(merged.Count))
+			units.Microseconds(float64(merged.P50)), units.Microseconds(float64(merged.P99)), units.Microseconds(float64(merged.Max)), units.Count(merged.Count))
 	}
 	return ""
 }

@@ -60,13 +60,13 @@ func versusThroughput(s *summary.Summary) passage {
 	}
 	client := byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.Beside })
 	goalTable, goalCount := judgeGoals(s)
-	rates := sentences(
+	rates := claims.Sentences(
 		"With neither broker waiting for a flush, and batches encoded ahead, Millrace's throughput over Apache Kafka's is "+raw+
 			" (geometric means over the loads, with 95% intervals).",
 		sentence("Through an ordinary client it is %s.", client))
 	return passage{
 		headline: filled(rates, unsteady(s), goalCount),
-		text: filled(rates, loadByLoad(s), sentences(
+		text: filled(rates, loadByLoad(s), claims.Sentences(
 			sentence("Millrace's CPU for each record, over Kafka's, is %s.", byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.BrokerCPU })),
 			memory(s), goalCount, audits(s))),
 		limits: filled(unsteady(s)),
@@ -106,9 +106,9 @@ func loadByLoad(s *summary.Summary) string {
 	}
 	lead := "Taken one by one, no load with the raw driver shows a lead beyond the noise."
 	if len(ahead) > 0 {
-		lead = fmt.Sprintf("Taken one by one, the lead is beyond the noise in %d of the %d loads with the raw driver: %s.", len(ahead), len(cells), and(ahead))
+		lead = fmt.Sprintf("Taken one by one, the lead is beyond the noise in %d of the %d loads with the raw driver: %s.", len(ahead), len(cells), units.List(ahead))
 	}
-	return sentences(lead, sentence("Millrace loses in %s.", and(loses)), sentence("Kafka is ahead, though not shown to be beyond the noise, in %s.", and(behind)))
+	return claims.Sentences(lead, sentence("Millrace loses in %s.", units.List(loses)), sentence("Kafka is ahead, though not shown to be beyond the noise, in %s.", units.List(behind)))
 }
 
 func memory(s *summary.Summary) string {
@@ -120,7 +120,7 @@ func memory(s *summary.Summary) string {
 				letter(cell), onBrokers(cell.Brokers), summary.Memory.Format(cell.On(s.Ratios.Subject).Value(summary.Memory)), summary.Memory.Format(float64(*heap.PeakRSSBytes))))
 		}
 	}
-	return sentences(parts...)
+	return claims.Sentences(parts...)
 }
 
 func unsteady(s *summary.Summary) string {
@@ -206,7 +206,7 @@ func versusLatency(s *summary.Summary) (p passage) {
 		for _, group := range cell.Groups {
 			name := s.TargetName(group.Target)
 			series = append(series, plots.Latencies{Name: name + ", " + units.Plural(group.Latency.Runs, "run"), Histogram: group.Latency.Merged.EndToEnd})
-			values = append(values, fmt.Sprintf("%s and %s on %s", claims.Time(group.Value(summary.P50)), claims.Time(group.Value(summary.P99)), name))
+			values = append(values, fmt.Sprintf("%s and %s on %s", units.Microseconds(group.Value(summary.P50)), units.Microseconds(group.Value(summary.P99)), name))
 			if saturated := slices.DeleteFunc(slices.Clone(group.Runs), func(run *summary.Run) bool { return run.Outcome != summary.Saturated }); len(saturated) > 0 {
 				dropped = append(dropped, fmt.Sprintf("%s did not hold the rate in %d of its %d runs. Those are left out, which flatters it.",
 					name, len(saturated), len(group.Runs)))
@@ -215,7 +215,7 @@ func versusLatency(s *summary.Summary) (p passage) {
 		where := fmt.Sprintf("%s records a second %s", claims.Number(cell.Groups[0].Sample().Workload.Rate), onBrokers(cell.Brokers))
 		parts = append(parts, fmt.Sprintf("At %s, end-to-end p50 and p99 were %s. Run by run, Millrace over Kafka is %s at p50 and %s at p99, from %s.",
 			where, strings.Join(values, ", against "), times(ratioOf(cell, summary.P50)), times(ratioOf(cell, summary.P99)), units.Plural(ratioOf(cell, summary.P99).Samples, "pair")))
-		parts[len(parts)-1] += sentence(" %s", sentences(dropped...))
+		parts[len(parts)-1] += sentence(" %s", claims.Sentences(dropped...))
 		p.figures = append(p.figures, claims.Figure{
 			Name: fmt.Sprintf("versus-latency-%d", cell.Brokers), Plot: plots.Percentiles(nil, series...),
 			Caption: "End-to-end latency at " + where + ", from the merged histograms of the runs that held that rate. Neither broker waits for a flush.",

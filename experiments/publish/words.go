@@ -14,14 +14,6 @@ import (
 
 const notMeasured = string(claims.NotMeasured)
 
-func and(parts []string) string {
-	last := len(parts) - 1
-	if last < 1 {
-		return strings.Join(parts, "")
-	}
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
-}
-
 func were(n int) string {
 	if n == 1 {
 		return "was"
@@ -32,9 +24,6 @@ func were(n int) string {
 func filled(texts ...string) []string {
 	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
-
-// sentences joins those that are not empty.
-func sentences(texts ...string) string { return strings.Join(filled(texts...), " ") }
 
 // sentence puts a phrase in the format, and is empty if the phrase is.
 func sentence(format, phrase string) string {
@@ -84,7 +73,7 @@ func byBrokers(s *summary.Summary, pick func(summary.RatioSet) summary.Pooled) s
 			parts = append(parts, times(ratio)+" "+onBrokers(brokers))
 		}
 	}
-	return and(parts)
+	return units.List(parts)
 }
 
 // audits says what the audits of an experiment without faults found, and how many runs gave nothing.
@@ -111,5 +100,5 @@ func audits(s *summary.Summary) string {
 	if n := s.Outcomes[summary.Failed] + s.Outcomes[summary.NotRun]; n > 0 {
 		parts = append(parts, fmt.Sprintf("Of the runs planned, %d failed or could not be made.", n))
 	}
-	return sentences(parts...)
+	return claims.Sentences(parts...)
 }
