@@ -32,8 +32,8 @@ var backlogSurvey = survey.Survey{
 		"In drain, the traffic lasts while another consumer reads a cold backlog of 3 GB flat out. The backlog is six logs, each read on a new " +
 			"connection, so that it meets each of Kafka's network threads. That consumer is in the same process as the live clients, and " +
 			"takes CPU from them and from the broker: the live latency includes this, and is not the broker's alone.",
-		"A late producer can catch up only as far as its batch.size lets it. In every case but one its batches stay at 16 records, which is all that " +
-			"Java's default of 16 KiB holds. The case drain-growing is drain with 5 requests in flight, and batches that take whatever is due, up to 1 MB.",
+		"The producer has at most 5 requests in flight. When late, it can catch up only as far as its batch.size lets it. In every case but one its batches stay at 16 records, which is all that " +
+			"Java's default of 16 KiB holds. The case drain-growing is drain with batches that take whatever is due, up to 1 MB.",
 		"In peak, the one consumer handles at most 32,000 records a second. The producer sends 48,000 a second for 1 s, and then goes on " +
 			"at the usual rate for 2 s. The consumer's latency is queueing, and is not recorded.",
 		"Filling the backlog, 30,000 small fetches and, for Kafka, a round that is not recorded warm the JVM.",
@@ -114,12 +114,12 @@ func backlogCases(backlog []*log, window time.Duration) []backlogCase {
 	peakLength := window / 2
 	drain := func(ctx context.Context, into values) error { return readAll(ctx, into, backlog...) }
 	return []backlogCase{
-		{"slow", traffic{rate: steady, sending: fixedBatches, slowPace: slowPace, meanwhile: wait}},
-		{"alone", traffic{rate: steady, sending: fixedBatches, meanwhile: wait}},
-		{"drain", traffic{rate: steady, sending: fixedBatches, meanwhile: drain}},
-		{"drain-growing", traffic{rate: steady, sending: growingBatches, meanwhile: drain}},
+		{"slow", traffic{rate: steady, batching: fixedBatches, slowPace: slowPace, meanwhile: wait}},
+		{"alone", traffic{rate: steady, batching: fixedBatches, meanwhile: wait}},
+		{"drain", traffic{rate: steady, batching: fixedBatches, meanwhile: drain}},
+		{"drain-growing", traffic{rate: steady, batching: growingBatches, meanwhile: drain}},
 		{"peak", traffic{
-			sending: fixedBatches,
+			batching: fixedBatches,
 			rate: func(at time.Duration) float64 {
 				if at >= 0 && at < peakLength {
 					return peakRate

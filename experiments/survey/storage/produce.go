@@ -18,19 +18,17 @@ import (
 	"github.com/millrace/millrace/experiments/conformance/rawclient"
 )
 
-// sending is how a producer copes with being late. A lot is batchRecords records that are due together.
-type sending struct {
-	// inFlight is how many requests may await their answers. A producer that meets it falls behind its timetable.
-	inFlight int
-	// lots is the most that one batch takes of those that are due. It is a power of two.
-	lots int
-}
+// maxInFlight is how many requests may await their answers, as in Java's producer. One that meets it falls behind its timetable.
+const maxInFlight = 5
 
-var (
+// batching is the most lots that one batch takes of those that are due, and a power of two. A lot is batchRecords records that are due together.
+type batching int
+
+const (
 	// fixedBatches are those of Java's producer, whose default batch.size holds one lot.
-	fixedBatches = sending{inFlight: 64, lots: 1}
+	fixedBatches batching = 1
 	// growingBatches are those of a producer with a batch.size of about 1 MB, as franz-go and librdkafka have.
-	growingBatches = sending{inFlight: 5, lots: 64}
+	growingBatches batching = 64
 )
 
 // encoder rewrites one Produce request in place, so that the client's collector stays out of the latencies.
@@ -100,8 +98,8 @@ type timetable func() (due time.Duration, more bool)
 
 // produce sends each lot when it is due after start, without waiting for the
 // earlier ones. It calls acknowledged, from one goroutine, as each is answered.
-func (l *log) produce(ctx context.Context, start time.Time, how sending, next timetable, acknowledged func(due time.Duration)) error {
-	for lots := 1; lots <= how.lots; lots *= 2 {
+func (l *log) produce(ctx context.Context, start time.Time, most batching, next timetable, acknowledged func(due time.Duration)) error {
+	for lots := 1; lots <= int(most); lots *= 2 {
 		l.encoderOf(lots) // Making it later would count as latency.
 	}
 	sleeper, err := schedule.NewSleeper()
@@ -115,7 +113,7 @@ func (l *log) produce(ctx context.Context, start time.Time, how sending, next ti
 		return err
 	}
 	defer c.close()
-	room, inFlight := make(chan struct{}, how.inFlight), make(chan []time.Duration, how.inFlight)
+	room, inFlight := make(chan struct{}, maxInFlight), make(chan []time.Duration, maxInFlight)
 	group.Go(func() error {
 		defer close(inFlight)
 		var waiting []time.Duration
@@ -130,7 +128,7 @@ func (l *log) produce(ctx context.Context, start time.Time, how sending, next ti
 					return err
 				}
 			}
-			for ; more && len(waiting) < how.lots && (len(waiting) == 0 || due <= time.Since(start)); due, more = next() {
+			for ; more && len(waiting) < int(most) && (len(waiting) == 0 || due <= time.Since(start)); due, more = next() {
 				waiting = append(waiting, due)
 			}
 			lots := 1 << (bits.Len(uint(len(waiting))) - 1)

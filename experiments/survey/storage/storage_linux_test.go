@@ -119,7 +119,7 @@ func TestTrafficIsAuditedForEachConsumerAndSendsAllThatWasDue(t *testing.T) {
 	const rate, length = 8000, 100 * time.Millisecond
 	l, run := logOf(t, 0), observation.Run{Values: values{}}
 	check(t, traffic{
-		rate: func(time.Duration) float64 { return rate }, sending: growingBatches, slowPace: rate / 8,
+		rate: func(time.Duration) float64 { return rate }, batching: growingBatches, slowPace: rate / 8,
 		meanwhile: func(ctx context.Context, _ values) error {
 			schedule.Pause(ctx, length)
 			return ctx.Err()
@@ -142,7 +142,7 @@ func TestTrafficIsAuditedForEachConsumerAndSendsAllThatWasDue(t *testing.T) {
 
 func TestLateLotsShareABatchOnlyIfItMayGrow(t *testing.T) {
 	const lots = 64 + 4 + 1
-	for how, want := range map[sending][]int64{fixedBatches: slices.Repeat([]int64{1}, 60), growingBatches: {64}} {
+	for how, want := range map[batching][]int64{fixedBatches: slices.Repeat([]int64{1}, 60), growingBatches: {64}} {
 		l, answered := logOf(t, 0), 0
 		check(t, l.produce(t.Context(), time.Now(), how, atOnce(lots*batchBytes), func(time.Duration) { answered++ }))
 		got := values{}

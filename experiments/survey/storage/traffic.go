@@ -17,8 +17,8 @@ const leadIn = 250 * time.Millisecond
 // traffic is a producer on a timetable and a consumer that follows it, on a new log.
 type traffic struct {
 	// rate is the records a second at a time after the lead-in, during which that time is negative.
-	rate    func(at time.Duration) float64
-	sending sending
+	rate     func(at time.Duration) float64
+	batching batching
 	// pace, unless 0, limits the consumer. Its latency is then queueing, and is not recorded.
 	pace float64
 	// slowPace, unless 0, is that of a second consumer.
@@ -50,7 +50,7 @@ func (t traffic) run(ctx context.Context, l *log, run *observation.Run) error {
 	group.Go(func() error {
 		defer close(growing)
 		// A producer that is late still sends all that was due before the end.
-		return l.produce(ctx, start, t.sending, func() (time.Duration, bool) {
+		return l.produce(ctx, start, t.batching, func() (time.Duration, bool) {
 			due += time.Duration(batchRecords / t.rate(due-leadIn) * float64(time.Second))
 			return due, !isClosed(over) || due < end
 		}, timeInto(acknowledge))
