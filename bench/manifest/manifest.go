@@ -5,7 +5,11 @@
 // It is internal to Millrace and not offered as API.
 package manifest
 
-import "github.com/millrace/millrace/bench/ceilings"
+import (
+	"slices"
+
+	"github.com/millrace/millrace/bench/ceilings"
+)
 
 // SchemaVersion changes when a field of experiment.json is removed or changes its meaning.
 const SchemaVersion = 1
@@ -206,4 +210,12 @@ type HeapStep struct {
 	Folder    string `json:"folder"` // empty if the run left no result
 	Good      bool   `json:"good"`
 	Reason    string `json:"reason,omitempty"`
+}
+
+// Unfinished reports whether any run or search of a cell, or of all for "", is still to do.
+func (m *Manifest) Unfinished(cell string) bool {
+	of := func(id string) bool { return cell == "" || cell == id }
+	return slices.ContainsFunc(m.Runs, func(r Run) bool { return of(r.Cell) && r.State == Pending }) ||
+		slices.ContainsFunc(m.Searches, func(s Search) bool { return of(s.Cell) && !s.Finished }) ||
+		cell == "" && slices.ContainsFunc(m.Heaps, func(s HeapSearch) bool { return !s.Finished })
 }

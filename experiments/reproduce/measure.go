@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/observation"
 )
 
@@ -56,6 +57,10 @@ func (s step) run(ctx context.Context, o options, commit string) (e ending, err 
 		if failure == nil {
 			e.Error = "it left no " + s.leaves
 		}
+		return e, nil
+	}
+	if plan, err := manifest.Read(dir); err == nil && plan.Unfinished("") {
+		e.Error = fmt.Sprintf("it stopped before its last run, for the reason above; its runs are in %s, and the same command goes on from there", dir)
 		return e, nil
 	}
 	place := filepath.Join(o.results(), s.name)

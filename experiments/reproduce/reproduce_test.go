@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/observation"
 )
 
@@ -152,6 +153,27 @@ func TestAnInterruptedStepLeavesTheOldResult(t *testing.T) {
 	steps := []step{script("slow", leaveResult+"; trap exit INT; : > started; while :; do sleep 0.01; done")}
 	if err := measure(ctx, o, steps, p); err == nil || len(p.left(steps)) != 1 {
 		t.Errorf("measure says %v, with %d steps left", err, len(p.left(steps)))
+	}
+	_, err = os.Stat(old)
+	must(t, err)
+}
+
+func TestAnExperimentThatStoppedEarlyReplacesNothingAndIsLeftToDo(t *testing.T) {
+	o, script := scripted(t)
+	old := filepath.Join(o.results(), "acks", "old")
+	must(t, os.MkdirAll(old, 0o777))
+	must(t, os.MkdirAll(o.unfinished("acks"), 0o777))
+	plan, err := manifest.Read(filepath.Join("..", "..", storedResults, "acks"))
+	must(t, err)
+	plan.Runs[0].State = manifest.Pending
+	must(t, plan.Write(o.unfinished("acks")))
+	steps := []step{script("acks", "exit 1")}
+	steps[0].leaves = manifest.File
+	p, err := openProgress(o, "abc")
+	must(t, err)
+	must(t, measure(t.Context(), o, steps, p))
+	if err := p.report(io.Discard, steps); err == nil || !strings.Contains(err.Error(), "before its last run") || len(p.left(steps)) != 1 {
+		t.Errorf("the report says %v, with %d steps left", err, len(p.left(steps)))
 	}
 	_, err = os.Stat(old)
 	must(t, err)

@@ -88,11 +88,3 @@ func (p *Plan) open(dir, labID string) (m *manifest.Manifest, resumed bool, err 
 	}
 	return m, true, nil
 }
-
-// unfinished reports whether any run or search of a cell, or of all for "", is still to do.
-func unfinished(m *manifest.Manifest, cell string) bool {
-	of := func(id string) bool { return cell == "" || cell == id }
-	return slices.ContainsFunc(m.Runs, func(r manifest.Run) bool { return of(r.Cell) && r.State == manifest.Pending }) ||
-		slices.ContainsFunc(m.Searches, func(s manifest.Search) bool { return of(s.Cell) && !s.Finished }) ||
-		cell == "" && slices.ContainsFunc(m.Heaps, func(s manifest.HeapSearch) bool { return !s.Finished })
-}

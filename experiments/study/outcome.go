@@ -19,7 +19,7 @@ type Outcome struct {
 }
 
 func (s *session) outcome() Outcome {
-	outcome := Outcome{Stored: true, Finished: !unfinished(s.manifest, "")}
+	outcome := Outcome{Stored: true, Finished: !s.manifest.Unfinished("")}
 	for _, run := range s.manifest.Runs {
 		problem := run.Error
 		if run.State == manifest.Done {

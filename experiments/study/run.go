@@ -57,7 +57,7 @@ func (p *Plan) Run(ctx context.Context, options Options) (Outcome, error) {
 		return Outcome{}, err
 	}
 	s := &session{Options: options, plan: p, manifest: m, up: map[string]*standing{}}
-	if !unfinished(m, "") {
+	if !m.Unfinished("") {
 		s.say("Every run is already in %s.", s.Dir)
 		return s.outcome(), nil
 	}
@@ -111,7 +111,7 @@ func (s *session) runCells(ctx context.Context) error {
 		to = s.plan.stretch(from)
 		left := remaining(times[from:], expected, time.Since(began))
 		for i := from; i < to; i++ {
-			if s.enter(i); unfinished(s.manifest, cells[i].ID) {
+			if s.enter(i); s.manifest.Unfinished(cells[i].ID) {
 				s.say("%s: %s (about %s left)", s.step, cells[i].describe(), Roughly(left))
 				if err := s.beginCell(ctx, i); err != nil {
 					return err
