@@ -63,6 +63,8 @@ func (o *backlogOutcome) add(b surveyed) error {
 		switch {
 		case err != nil:
 			return err
+		case late("alone"): // A ratio to a control that stalled shows nothing.
+			o.unsettled = slices.Compact(append(o.unsettled, b.name))
 		case *ratio.High < backlogHarm && !late(beside.name):
 		case aboveOne(ratio):
 			o.raised = slices.Compact(append(o.raised, b.name))

@@ -45,6 +45,7 @@ func failoverJudge(results *Results) (Finding, error) {
 	}
 
 	text := "The leader of three replicas died under load at acks=all, with min.insync.replicas=2, no flushes and default failure detection. " +
+		"The producer was tuned to look for a new leader often. " +
 		"When it was killed, which closes its connections, writes stopped for a median of " + brokers.each(stall(killed)) + "."
 	if silent := brokers.where(func(b contestant) bool { return len(b.runs(set, frozen)) > 0 }); len(silent) > 0 {
 		text += " When it fell silent, as a dead machine does, they stopped for " + silent.each(stall(frozen)) + "."

@@ -17,7 +17,7 @@ var otherQueuesClaim = Claim{
 	Rule: "Six parts, in which a difference counts only if its 95% interval excludes 1. Redis enqueues faster than RabbitMQ at 100 B and 1 KB; and slower at 100 KB. " +
 		"ZeroMQ enqueues faster than the other four at every size; and has no message left after a kill. " +
 		"Kafka enqueues and consumes faster than ActiveMQ at every size; and uses less CPU a message at every size and less memory at 1 KB, " +
-		"each with the smaller heap unless that measurably costs over 5% of its rate. " +
+		"each with the smaller heap unless that costs over 5% of its rate. " +
 		"Reproduced if all six hold, not reproduced if none holds even in part, and otherwise conditional.",
 	Judge: otherQueuesJudge,
 }
@@ -104,12 +104,12 @@ func (s otherQueuesSet) zeroMQFastest(size int) otherQueuesOutcome {
 	return otherQueuesHolds
 }
 
-// lean returns the runs by which a system's memory is judged: those with a small heap, unless that measurably slows it.
+// lean returns the runs by which a system's memory is judged: those with a small heap, if that keeps its rates. A wide interval does not show that it does.
 func (s otherQueuesSet) lean(system string) (runs observation.Runs, small bool) {
 	const enough = 0.95
 	second := recorded.WithSmallHeap(system)
 	for _, rate := range []string{recorded.EnqueueRate, recorded.ConsumeRate} {
-		if ratio := s.ratio(second, system, rate, recorded.MemorySize); ratio == nil || ratio.High == nil || *ratio.High < enough {
+		if ratio := s.ratio(second, system, rate, recorded.MemorySize); ratio == nil || ratio.Value < enough {
 			return s.at(system, recorded.MemorySize), false
 		}
 	}

@@ -135,7 +135,7 @@ func (s otherQueuesSet) figure() (figure Figure, drawn bool) {
 func (s otherQueuesSet) table() Table {
 	table := Table{
 		Caption: fmt.Sprintf("What each queue's acknowledgement means, how many waiting messages outlived kill -9, and its server's peak memory at 1 KB. "+
-			"A JVM's is given for heaps of %d GiB and %d MiB, and none between was tried. The verdict uses the starred one: the smaller, unless that measurably slowed it.",
+			"A JVM's is given for heaps of %d GiB and %d MiB, and none between was tried. The verdict uses the starred one: the smaller, unless that cost over 5%% of its rate.",
 			recorded.Heap>>30, recorded.SmallHeap>>20),
 		Header: []string{"System", "Acknowledged when", "Kept", "Memory, MB"},
 	}

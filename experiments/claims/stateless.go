@@ -38,7 +38,7 @@ func statelessJudge(results *Results) (Finding, error) {
 	percent := func(ratio float64) float64 { return 100 * (ratio - 1) / float64(load.Groups-1) }
 
 	var held []bool
-	var bytes, cpu, intervals, memory []string
+	var bytes, cpu, intervals, totals, memory []string
 	bounded, worst := true, math.Inf(-1)
 	for _, broker := range brokers {
 		one, many := cellOn(s, statelessOne, broker.id), cellOn(s, statelessMany, broker.id)
@@ -55,6 +55,7 @@ func statelessJudge(results *Results) (Finding, error) {
 		bytes = append(bytes, fmt.Sprintf("%+.2f%% on %s", written, broker.name))
 		cpu = append(cpu, fmt.Sprintf("%+.0f%% on %s", percent(cost.Value), broker.name))
 		intervals = append(intervals, fmt.Sprintf("%+.0f%%%s of %s on %s", percent(cost.Value), interval, units.Microseconds(one.Value(summary.BrokerCPU)/1e3), broker.name))
+		totals = append(totals, fmt.Sprintf("%s× on %s", Number(cost.Value), broker.name))
 		// Later rounds begin with the memory that the most groups left.
 		memory = append(memory, fmt.Sprintf("from %s to %s MiB on %s",
 			Count(summary.Memory.Of(one.Sample())/(1<<20)), Count(summary.Memory.Of(many.Sample())/(1<<20)), broker.name))
@@ -66,8 +67,8 @@ func statelessJudge(results *Results) (Finding, error) {
 		Text: []string{Sentences(
 			fmt.Sprintf("One group, or %d, each read %s records a second from one broker, unflushed. Both brokers do store each group's committed offsets.",
 				load.Groups, Number(load.Rate)),
-			fmt.Sprintf("On average, each added group changed the bytes written by %s.", units.List(bytes)),
-			fmt.Sprintf("It changed the CPU for each record produced by %s.", units.List(intervals)),
+			fmt.Sprintf("On average, each added group changed the CPU for each record produced by %s.", units.List(intervals)),
+			fmt.Sprintf("That adds up: the CPU for %d groups, over that for one, was %s.", load.Groups, units.List(totals)),
 			fmt.Sprintf("In the first round, peak memory went %s; a JVM's follows its heap. Locks were not measured.", units.List(memory)),
 			cellWarming(s), cellCaveats(s, brokers),
 		)},

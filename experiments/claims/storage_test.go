@@ -126,7 +126,7 @@ func TestBacklogVerdicts(t *testing.T) {
 		storageTrial{"drain-growing", "end_to_end", 3e5, Conditional, "raised the live p99 on Kafka"},
 		storageTrial{"drain", "end_to_end", 3e5, Conditional, "on Kafka kept up only if its batches could grow"},
 		storageTrial{"slow", "end_to_end", 3e5, NotReproduced, "ms, against the rule's 250 ms"},
-		storageTrial{"alone", "end_to_end", 3e5, Reproduced, "Neither a slow consumer"},
+		storageTrial{"alone", "end_to_end", 3e5, Conditional, "leaves open whether the live p99 doubles on Kafka"},
 		storageTrial{"peak", "acknowledge", 1e6, NotReproduced, "Kafka did not absorb"},
 		storageTrial{"peak", "behind_at_end", 30000, NotReproduced, "Kafka did not absorb"},
 		storageTrial{"slow", "lost", 16, NotReproduced, "64 records lost"},
