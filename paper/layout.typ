@@ -31,8 +31,8 @@
   ]))
   // Generated text is plain, so it gets its apostrophes here, and keeps each number with its unit.
   show "'": "’"
-  show regex("\\w+/s\\b"): box
   show regex("\\d (million|[µnm]?s|[kKMGT]?B|[KMG]iB)\\b"): it => it.text.replace(" ", "\u{a0}")
+  show regex("/s\\b"): "\u{2060}/\u{2060}s"
   show table: set par(justify: false, leading: 0.45em)
 
   place(top + center, float: true, scope: "parent", clearance: 1.6em, {

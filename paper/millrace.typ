@@ -43,7 +43,7 @@
 
     #joined(part(versus, "headline"))
 
-    #joined(part(machine, "headline")) #data.setting That is not a cluster on a
+    #joined(part(machine, "headline")) #data.headline_setting That is not a cluster on a
     network, and we wrote one of the two contestants.
   ],
 )
@@ -122,8 +122,8 @@ runs in KRaft mode with the JVM flags of its start script, and is warmed under l
 incompressible unless stated, and MB means 10#super[6] bytes.
 
 *Two drivers.* The _client driver_ is franz-go, an ordinary client, and shows what an application gets. On a small
-machine it can run out of CPU before the broker does. The _raw driver_ speaks the same protocol with batches that were
-encoded ahead, and shows the broker.
+machine it can run out of CPU before the broker does. The _raw driver_ speaks the same protocol with ready-made
+batches, and shows the broker.
 
 *Latency.* At a fixed rate each record is timed from when it was due, and not from when it was sent, so that a stall
 counts against every record that it delays#source("wrk2"). Percentiles come from merged histograms. A run that does not
@@ -197,7 +197,7 @@ of the originals, and are from other hardware. So they stand beside ours, and ge
 
 #figure(verdicts, kind: table, placement: auto, scope: "parent", caption: [The verdict on each claim. `results/claims.json` adds its rule and its evidence.]) <verdicts>
 
-#data.tally @verdicts gives each with its conditions. A verdict is about this machine, these versions and these loads. A claim
+#data.tally @verdicts gives each with its conditions. A verdict is about its machine, these versions and these loads. A claim
 that was not reproduced here may still hold on other hardware, and one that was may fail there.
 
 = Threats to validity
@@ -210,7 +210,11 @@ the measurements.
 
 *Not every rule came before its data.* Those of _million_ and _acks_ were written for runs that we had seen. After a first
 measurement, _sequential_ gained its smallest size, _backlog_ its growing batches and the rule's clause on them, and _collector_ and
-_retention_ more rounds. Each was then measured again, and only that measurement is reported.
+_retention_ more rounds. Each was then measured again, and only the last measurement is reported. Without those additions,
+_sequential_ and _backlog_ had not been reproduced. The choice of heap in _other-queues_ was tightened after its runs.
+
+*Only the unflushed pairing is compared.* The laboratory can also set Millrace's default against Kafka flushing every
+batch (`versus-kafka-flush`), but no run of that is published. No ratio to Kafka is for Millrace's default.
 
 *One machine is not a cluster.* Brokers that share cores and one disk over loopback have no network between them, and
 compete with each other and with their clients. Three JVMs suffer more from that than three Go processes do, so ratios
@@ -232,7 +236,7 @@ partly a property of the client, and Java's may behave otherwise.
 *A killed process is not a power cut,* since its page cache survives. Where power loss is tested it is simulated. No
 loss in a few runs does not prove that none is possible.
 
-*Not everything was measured together.* Each folder records its commit, and `results/README.md` lists them. Figures from
+*Not everything was measured together.* Each folder records its commit and its machine, and `results/README.md` lists them. Figures from
 different folders were not interleaved, and should not be set against each other.
 
 = Related work

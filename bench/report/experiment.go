@@ -35,13 +35,6 @@ func Experiment(dir string) (text string, err error) {
 		return "", err
 	}
 	e := experiment{loaded}
-	page := Page{
-		Title: cmp.Or(e.Question, e.Manifest.Title, e.Experiment), Lead: e.Findings[0], Findings: e.Findings[1:], Warnings: e.Warnings,
-		Opening: &Opening{Conditions: e.conditions(), Caveats: e.caveats()},
-	}
-	if e.Question != "" {
-		page.Subtitle = cmp.Or(e.Manifest.Title, e.Experiment)
-	}
 	var images []Image
 	for _, figure := range e.figures() {
 		image, err := WriteFigure(dir, figure.name, figure.Figure)
@@ -49,6 +42,33 @@ func Experiment(dir string) (text string, err error) {
 			return "", err
 		}
 		images = append(images, image)
+	}
+	page, main, files := e.compose(images)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		err = errors.Join(err, writeFile(dir, name, files[name]))
+	}
+	return terminal(page, main), errors.Join(err, stored.Write(filepath.Join(dir, summary.File), loaded), page.Write(dir))
+}
+
+// ExperimentTexts returns the Markdown and CSV files that Experiment writes, by name. It draws no plot.
+func ExperimentTexts(s *summary.Summary) map[string][]byte {
+	e := experiment{s}
+	var images []Image
+	for _, figure := range e.figures() {
+		images = append(images, Image{figure.Title, "", figure.name + ".svg"})
+	}
+	_, _, files := e.compose(images)
+	return files
+}
+
+// compose returns the page, its main sections, and the Markdown and CSV files by name.
+func (e experiment) compose(images []Image) (page Page, main []Section, files map[string][]byte) {
+	page = Page{
+		Title: cmp.Or(e.Question, e.Manifest.Title, e.Experiment), Lead: e.Findings[0], Findings: e.Findings[1:], Warnings: e.Warnings,
+		Opening: &Opening{Conditions: e.conditions(), Caveats: e.caveats()},
+	}
+	if e.Question != "" {
+		page.Subtitle = cmp.Or(e.Manifest.Title, e.Experiment)
 	}
 	if len(images) > 0 {
 		page.Opening.Image, images = &images[0], images[1:]
@@ -62,16 +82,12 @@ func Experiment(dir string) (text string, err error) {
 	}
 	page.Sections = slices.Concat(main, e.problemSections(), matrix, e.costSections(), plotSections(images), e.closingSections())
 
-	files := map[string][]byte{ReadmeFile: e.readme(page, main), cellsFile: e.cellsCSV(), ratiosFile: e.ratiosCSV(), runsFile: e.runsCSV(), searchesFile: e.searchesCSV()}
+	files = map[string][]byte{ReadmeFile: e.readme(page, main), cellsFile: e.cellsCSV(), ratiosFile: e.ratiosCSV(), runsFile: e.runsCSV(), searchesFile: e.searchesCSV()}
 	if e.Kind == manifest.Acks {
 		files[DecisionsFile] = markdown(page, slices.Concat(main, matrix, e.problemSections()))
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if files[name] != nil {
-			err = errors.Join(err, writeFile(dir, name, files[name]))
-		}
-	}
-	return terminal(page, main), errors.Join(err, stored.Write(filepath.Join(dir, summary.File), loaded), page.Write(dir))
+	maps.DeleteFunc(files, func(_ string, content []byte) bool { return content == nil })
+	return page, main, files
 }
 
 // experiment presents a summary.

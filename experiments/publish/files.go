@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/stored"
 	"github.com/millrace/millrace/bench/summary"
 	"github.com/millrace/millrace/bench/units"
@@ -70,19 +71,25 @@ func (f files) check(where places) error {
 	return errors.Join(problems...)
 }
 
-func (l *library) checkSummaries() error {
+// checkReports compares each experiment's summary, Markdown and CSV files with its runs.
+func (l *library) checkReports() error {
 	var problems []error
 	for _, folder := range l.folders {
 		if folder.experiment == nil {
 			continue
 		}
 		dir := filepath.Join(l.dir, folder.name)
-		path := filepath.Join(dir, summary.File)
 		content, err := stored.JSON(folder.experiment)
-		if err == nil && len(files{path: content}.stale()) > 0 {
-			err = fmt.Errorf("%s is not what its runs give: run `millrace bench report %s`", path, dir)
+		if err != nil {
+			return err
 		}
-		problems = append(problems, err)
+		reports := files{filepath.Join(dir, summary.File): content}
+		for name, content := range report.ExperimentTexts(folder.experiment) {
+			reports[filepath.Join(dir, name)] = content
+		}
+		for _, path := range reports.stale() {
+			problems = append(problems, fmt.Errorf("%s is not what its runs give: run `millrace bench report %s`", path, dir))
+		}
 	}
 	return errors.Join(problems...)
 }

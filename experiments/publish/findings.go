@@ -77,32 +77,3 @@ func (f *findings) tally() string {
 	}
 	return fmt.Sprintf("Of %s commonly made about Kafka's design, %s.", units.Plural(len(f.claims), "claim"), units.List(parts))
 }
-
-// setting says what everything was measured on.
-func (f *findings) setting() string {
-	switch machines := f.whole().machines; len(machines) {
-	case 0:
-		return "Nothing has been measured."
-	case 1:
-		return "Brokers and clients shared one machine with " + machines[0] + ", over loopback."
-	default:
-		return "In each run, brokers and clients shared one machine, over loopback. The machines had " + summary.List(machines) + "."
-	}
-}
-
-// provenance says how much was run, when, and from what source.
-func (f *findings) provenance() string {
-	all := f.whole()
-	if all.runs == 0 {
-		return ""
-	}
-	when := "on " + all.dates[0]
-	if len(all.dates) > 1 {
-		when = "from " + all.dates[0] + " to " + all.dates[len(all.dates)-1]
-	}
-	kafka := "Apache Kafka was not measured."
-	if len(all.kafkas) > 0 {
-		kafka = "Apache Kafka is version " + units.List(all.kafkas) + "."
-	}
-	return fmt.Sprintf("The results hold %s, made %s at %s of Millrace. %s", units.Plural(all.runs, "run"), when, units.Plural(len(all.commits), "commit"), kafka)
-}

@@ -166,7 +166,7 @@ func (l *library) whole() (all folder) {
 	for _, f := range l.folders {
 		all.quick, all.runs = all.quick || f.quick, all.runs+f.runs
 		all.commits, all.dates = including(all.commits, f.commits...), including(all.dates, f.dates...)
-		all.machines, all.kafkas = including(all.machines, f.machines...), including(all.kafkas, f.kafkas...)
+		all.kafkas = including(all.kafkas, f.kafkas...)
 	}
 	return all
 }

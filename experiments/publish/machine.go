@@ -36,11 +36,12 @@ func againstTheMachine(s *summary.Summary) passage {
 	}
 	if sustained := counted(s, "sustained"); sustained != nil {
 		r := sustained.Sample()
-		rates = append(rates, fmt.Sprintf("%s held %s a second for %s", units.Plural(r.Workload.Replicas, "replica"), claims.Number(r.Workload.Rate), seconds(r.MeasuredSeconds)))
+		rates = append(rates, fmt.Sprintf("%s held %s a second for %s (%s, at a p99 of %s)", units.Plural(r.Workload.Replicas, "replica"), claims.Number(r.Workload.Rate),
+			seconds(r.MeasuredSeconds), units.Plural(sustained.Counted, "run"), units.Microseconds(sustained.Value(summary.P99))))
 	}
 	peak, peakMet := peakGoal(s)
 	return passage{
-		headline: filled(sentence("With every record flushed on a majority before it is acknowledged, and batches encoded ahead, %s.", strings.Join(rates, ", and ")), peakMet),
+		headline: filled(sentence("With every record flushed on a majority before it is acknowledged, and a load generator that sends ready-made batches, %s.", strings.Join(rates, ", and ")), peakMet),
 		text:     filled(machineCeilings(s), claims.Sentences(peak, sustainedGoal(s), spreadGoal(s)), audits(s)),
 		tables:   []claims.Table{curves(s)},
 	}
@@ -77,7 +78,7 @@ func peakGoal(s *summary.Summary) (text, missed string) {
 		return "", ""
 	}
 	share := alone.ShareOf(ceilings.DiskAndLoopback).Median
-	text = fmt.Sprintf("With large batches and no consumer, one broker took %s records a second, which is %s of the copy from sockets to files. The goal of %s is %s.",
+	text = fmt.Sprintf("With large batches and no consumer, one broker took %s records a second, whose batches, with their framing, came to %s of the copy from sockets to files. The goal of %s is %s.",
 		claims.Number(alone.Value(summary.Throughput)), percent(share), percent(goalShareOfCeiling), metOrNot(share >= goalShareOfCeiling))
 	if read := counted(s, "large-consumers-3"); read != nil && read.ShareOf(ceilings.DiskAndLoopback) != nil {
 		text += fmt.Sprintf(" With consumers it took %s, or %s.", claims.Number(read.Value(summary.Throughput)), percent(read.ShareOf(ceilings.DiskAndLoopback).Median))
@@ -120,8 +121,8 @@ func spreadGoal(s *summary.Summary) string {
 		return ""
 	}
 	median := stats.MedianOf(shares).Median
-	return fmt.Sprintf("Sync writes spread over 100 partitions kept %s of their rate on one (the median of %s, from %s to %s), so the goal of %s is %s.",
-		percent(median), units.Plural(len(shares), "round"), percent(slices.Min(shares)), percent(slices.Max(shares)), percent(goalShareOverSpread), metOrNot(median >= goalShareOverSpread))
+	return fmt.Sprintf("Sync writes spread over 100 partitions kept %s of their rate on one (the median of %s, from %.1f%% to %.1f%%), so the goal of %s is %s.",
+		percent(median), units.Plural(len(shares), "round"), 100*slices.Min(shares), 100*slices.Max(shares), percent(goalShareOverSpread), metOrNot(median >= goalShareOverSpread))
 }
 
 // curves gives the two ends of each sweep.

@@ -88,7 +88,7 @@ func publish(where places, check bool, log io.Writer) error {
 	}
 	evidence := claims.CheckEvidence(library.results, where.root, found.judged())
 	if check {
-		return errors.Join(generated.check(where), checkPDF(where, digest), library.checkSummaries(), checkSize(where.results, maxResultsBytes), evidence)
+		return errors.Join(generated.check(where), checkPDF(where, digest), library.checkReports(), checkSize(where.results, maxResultsBytes), evidence)
 	}
 	if err := generated.write(where); err != nil {
 		return err

@@ -31,7 +31,7 @@ func addManualPages(generated files, root string, found *findings) error {
 		if len(found.versus.figures) > 0 {
 			page.Markup("!" + report.MarkdownLink(found.versus.figures[0].Plot.Title, plot))
 		}
-		page.Paragraphs(found.setting())
+		page.Paragraphs(found.headlineSetting())
 		page.List(claims.Sentences(found.machine.headline...), claims.Sentences(found.versus.headline...), found.tally())
 	}}
 	figures := spans{

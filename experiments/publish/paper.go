@@ -31,14 +31,15 @@ const (
 
 // paperData is generated/data.json. Typst sets its strings as text, so they need no escaping.
 type paperData struct {
-	Quick      bool                    `json:"quick"`
-	Date       string                  `json:"date"`
-	Setting    string                  `json:"setting"`
-	Provenance string                  `json:"provenance"`
-	Tally      string                  `json:"tally"`
-	Passages   map[string]paperPassage `json:"passages"`
-	Claims     []paperClaim            `json:"claims"`
-	Presets    []paperClaim            `json:"presets"`
+	Quick           bool                    `json:"quick"`
+	Date            string                  `json:"date"`
+	Setting         string                  `json:"setting"`
+	HeadlineSetting string                  `json:"headline_setting"`
+	Provenance      string                  `json:"provenance"`
+	Tally           string                  `json:"tally"`
+	Passages        map[string]paperPassage `json:"passages"`
+	Claims          []paperClaim            `json:"claims"`
+	Presets         []paperClaim            `json:"presets"`
 }
 
 type paperPassage struct {
@@ -102,7 +103,7 @@ func addPaper(generated files, where places, found *findings) (digest string, er
 func newPaperData(figures files, found *findings) (_ *paperData, err error) {
 	all := found.whole()
 	data := &paperData{
-		Quick: all.quick, Setting: found.setting(), Provenance: found.provenance(), Tally: found.tally(),
+		Quick: all.quick, Setting: found.setting(), HeadlineSetting: found.headlineSetting(), Provenance: found.provenance(), Tally: found.tally(),
 		Passages: map[string]paperPassage{}, Claims: []paperClaim{}, Presets: []paperClaim{},
 	}
 	if len(all.dates) > 0 {

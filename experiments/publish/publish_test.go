@@ -14,8 +14,8 @@ import (
 
 	"github.com/millrace/millrace/bench/manifest"
 	"github.com/millrace/millrace/bench/observation"
+	"github.com/millrace/millrace/bench/report"
 	"github.com/millrace/millrace/bench/stats"
-	"github.com/millrace/millrace/bench/stored"
 	"github.com/millrace/millrace/bench/summary"
 	"github.com/millrace/millrace/experiments/claims"
 )
@@ -25,6 +25,19 @@ const repository = "../.."
 func TestWhatIsPublishedIsWhatTheResultsGive(t *testing.T) {
 	if err := run(t, repository, filepath.Join(repository, "results"), "", true); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestEveryClaimHasAVerdictAndEvidence(t *testing.T) {
+	var verdicts []verdict
+	must(t, json.Unmarshal([]byte(read(t, repository, "results", verdictsFile)), &verdicts))
+	if len(verdicts) != len(claims.All()) {
+		t.Errorf("%d of %d claims are listed", len(verdicts), len(claims.All()))
+	}
+	for _, v := range verdicts {
+		if v.Verdict == claims.NotMeasured || len(v.Evidence) == 0 || strings.HasPrefix(v.Summary, claims.QuickLabel) {
+			t.Errorf("%s: %s, by %v: %s", v.ID, v.Verdict, v.Evidence, v.Summary)
+		}
 	}
 }
 
@@ -70,9 +83,8 @@ func smallResults(t *testing.T, dir string, quick bool) {
 	set.Runs[3].Error = "it broke"
 	plan := manifest.Manifest{Name: "experiment", Kind: manifest.Plain}
 	must(t, errors.Join(os.MkdirAll(survey, 0o777), os.MkdirAll(experiment, 0o777), set.Write(survey), plan.Write(experiment)))
-	s, err := summary.Load(experiment)
+	_, err := report.Experiment(experiment)
 	must(t, err)
-	must(t, stored.Write(filepath.Join(experiment, summary.File), s))
 }
 
 // smallRepository has the real pages and small results, and passes the check.
@@ -100,6 +112,7 @@ func TestTheCheckNamesWhatDiffers(t *testing.T) {
 		{"results/README.md", "survey", "other", "results/README.md"},
 		{"results/survey/observations.json", `"rate": 20`, `"rate": 21`, "survey/README.md"},
 		{"results/experiment/summary.json", `"quick": false`, `"quick": true`, "summary.json"},
+		{"results/experiment/README.md", "generated", "faster", "experiment/README.md"},
 		{"paper/generated/data.json", "not measured", "reproduced", "data.json"},
 		{"paper/" + paperSource, "Millrace", "Another", paperPDF},
 		{"paper/generated/left-over.svg", "", "<svg/>", "left-over.svg"},
@@ -215,5 +228,30 @@ func TestALoadIsCalledAsItsRatioShows(t *testing.T) {
 		if text := loadByLoad(&summary.Summary{Cells: []*summary.Cell{cell}}); !strings.Contains(text, want) {
 			t.Errorf("%v gave %q", bounds, text)
 		}
+	}
+}
+
+func TestEachFolderIsCreditedToItsMachine(t *testing.T) {
+	l := library{folders: []folder{
+		{name: "a", machines: []string{"Y"}}, {name: "b", machines: []string{"X"}}, {name: "c", machines: []string{"Y"}}, {name: "machine", machines: []string{"Z"}},
+	}}
+	if got := l.setting(); got != "Brokers and clients shared one machine with Y, over loopback. For b it was another, with X. For machine it was another, with Z." {
+		t.Errorf("the setting of all: %s", got)
+	}
+	if got := l.headlineSetting(); got != "Brokers and clients shared one machine with Z, over loopback." {
+		t.Errorf("the setting of the headline: %s", got)
+	}
+}
+
+func TestTheClientsMeanIsAlsoGivenWithoutItsBestLoad(t *testing.T) {
+	s := new(summary.Summary)
+	for id, value := range map[string]float64{"a": 0.5, "b": 8, "c": 2} {
+		cell := manifest.Cell{ID: id, Metric: manifest.Throughput, Role: manifest.Headline, Brokers: 1}
+		beside := manifest.Cell{ID: id + "-client", Metric: manifest.Throughput, Role: manifest.Beside, Beside: id, Brokers: 1}
+		s.Cells = append(s.Cells, &summary.Cell{Cell: cell},
+			&summary.Cell{Cell: beside, Comparisons: []*summary.Comparison{{Figure: summary.Throughput, Ratio: &stats.Ratio{Value: value}}}})
+	}
+	if got := clientRatios(s, withoutBest); got != "1.00× (no interval) on 1 broker" {
+		t.Errorf("without the best of 0.5×, 2× and 8×: %s", got)
 	}
 }

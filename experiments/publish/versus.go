@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -61,13 +63,15 @@ func versusThroughput(s *summary.Summary) passage {
 	client := byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.Beside })
 	goalTable, goalCount := judgeGoals(s)
 	rates := claims.Sentences(
-		"With neither broker waiting for a flush, and batches encoded ahead, Millrace's throughput over Apache Kafka's is "+raw+
+		"With neither broker waiting for a flush, and a load generator that sends ready-made batches, Millrace's throughput over Apache Kafka's is "+raw+
 			" (geometric means over the loads, with 95% intervals).",
-		sentence("Through an ordinary client it is %s.", client))
+		sentence("Through an ordinary client it is %s.", client),
+		sentence("Without the load that suits Millrace best, that client gives %s.", clientRatios(s, withoutBest)))
 	return passage{
 		headline: filled(rates, unsteady(s), goalCount),
 		text: filled(rates, loadByLoad(s), claims.Sentences(
-			sentence("Millrace's CPU for each record, over Kafka's, is %s.", byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.BrokerCPU })),
+			sentence("With the raw driver, Millrace's CPU for each record, over Kafka's, is %s.", byBrokers(s, func(set summary.RatioSet) summary.Pooled { return set.BrokerCPU })),
+			sentence("With the client driver it is %s.", clientRatios(s, brokerCPU)),
 			memory(s), goalCount, audits(s))),
 		limits: filled(unsteady(s)),
 		tables: []claims.Table{goalTable, rateTable(s)},
@@ -77,6 +81,41 @@ func versusThroughput(s *summary.Summary) passage {
 				" The notes are of the raw driver. Unsettled means that the interval leaves out 1×, by too little for so many comparisons.",
 		}},
 	}
+}
+
+// clientRatios pools, for each number of brokers, the ratios that pick takes from the client driver's cells.
+func clientRatios(s *summary.Summary, pick func([]*summary.Cell) []*stats.Ratio) string {
+	cells := map[int][]*summary.Cell{}
+	for _, headline := range rateCells(s) {
+		if cell := clientCell(s, headline); ratioOf(cell, headline.Figures()[0]) != nil {
+			cells[cell.Brokers] = append(cells[cell.Brokers], cell)
+		}
+	}
+	var parts []string
+	for _, brokers := range slices.Sorted(maps.Keys(cells)) {
+		if ratio := stats.Pool(pick(cells[brokers])); ratio != nil {
+			parts = append(parts, times(ratio)+" "+onBrokers(brokers))
+		}
+	}
+	return units.List(parts)
+}
+
+// withoutBest gives the ratios of throughput but the highest, which alone can carry their mean.
+func withoutBest(cells []*summary.Cell) (ratios []*stats.Ratio) {
+	for _, cell := range cells {
+		ratios = append(ratios, ratioOf(cell, cell.Figures()[0]))
+	}
+	slices.SortFunc(ratios, func(a, b *stats.Ratio) int { return cmp.Compare(b.Value, a.Value) })
+	return ratios[1:]
+}
+
+func brokerCPU(cells []*summary.Cell) (ratios []*stats.Ratio) {
+	for _, cell := range cells {
+		if ratio := ratioOf(cell, summary.BrokerCPU); ratio != nil {
+			ratios = append(ratios, ratio)
+		}
+	}
+	return ratios
 }
 
 // loadByLoad names every load in which Millrace is behind, and those in which its lead is settled.
@@ -132,7 +171,7 @@ func unsteady(s *summary.Summary) string {
 	if own+kafka == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("Of the comparison's %s, Kafka's rate was not steady in %s and Millrace's in %s.", units.Plural(len(s.Cells), "cell"), orNone(kafka), orNone(own))
+	text := fmt.Sprintf("Of the %s compared, Kafka's rate was not steady in %s and Millrace's in %s.", units.Plural(len(s.Cells), "set-up"), orNone(kafka), orNone(own))
 	if kafka > own {
 		text += " So the ratios may flatter Millrace beside a Kafka that has run for hours."
 	}
@@ -165,7 +204,7 @@ func rateTable(s *summary.Summary) claims.Table {
 
 func ratioPlot(s *summary.Summary) *plots.Figure {
 	chart := plots.Chart{
-		Title: "Throughput: Millrace over Apache Kafka", Scale: plots.Ratios, Series: []string{"raw driver (batches encoded ahead)", "client driver (franz-go)"},
+		Title: "Throughput: Millrace over Apache Kafka", Scale: plots.Ratios, Series: []string{"raw driver (ready-made batches)", "client driver (franz-go)"},
 		Axis:     "Ratio of records a second (log scale); right of 1×, Millrace is ahead",
 		Captions: []string{mainPairing + " Brokers and clients share one machine. Bars are 95% intervals, and the notes are of the raw driver."},
 	}
@@ -192,37 +231,4 @@ func ratioPlot(s *summary.Summary) *plots.Figure {
 		chart.Rows = append(chart.Rows, row)
 	}
 	return plots.Rows(chart)
-}
-
-// versusLatency leaves out saturated runs, as the summary does, and says whose they were.
-func versusLatency(s *summary.Summary) (p passage) {
-	var parts []string
-	for _, cell := range s.Cells {
-		if cell.Role != manifest.Headline || cell.Metric != manifest.Latency || ratioOf(cell, summary.P99) == nil {
-			continue
-		}
-		var series []plots.Latencies
-		var values, dropped []string
-		for _, group := range cell.Groups {
-			name := s.TargetName(group.Target)
-			series = append(series, plots.Latencies{Name: name + ", " + units.Plural(group.Latency.Runs, "run"), Histogram: group.Latency.Merged.EndToEnd})
-			values = append(values, fmt.Sprintf("%s and %s on %s", units.Microseconds(group.Value(summary.P50)), units.Microseconds(group.Value(summary.P99)), name))
-			if saturated := slices.DeleteFunc(slices.Clone(group.Runs), func(run *summary.Run) bool { return run.Outcome != summary.Saturated }); len(saturated) > 0 {
-				dropped = append(dropped, fmt.Sprintf("%s did not hold the rate in %d of its %d runs. Those are left out, which flatters it.",
-					name, len(saturated), len(group.Runs)))
-			}
-		}
-		where := fmt.Sprintf("%s records a second %s", claims.Number(cell.Groups[0].Sample().Workload.Rate), onBrokers(cell.Brokers))
-		parts = append(parts, fmt.Sprintf("At %s, end-to-end p50 and p99 were %s. Run by run, Millrace over Kafka is %s at p50 and %s at p99, from %s.",
-			where, strings.Join(values, ", against "), times(ratioOf(cell, summary.P50)), times(ratioOf(cell, summary.P99)), units.Plural(ratioOf(cell, summary.P99).Samples, "pair")))
-		parts[len(parts)-1] += sentence(" %s", claims.Sentences(dropped...))
-		p.figures = append(p.figures, claims.Figure{
-			Name: fmt.Sprintf("versus-latency-%d", cell.Brokers), Plot: plots.Percentiles(nil, series...),
-			Caption: "End-to-end latency at " + where + ", from the merged histograms of the runs that held that rate. Neither broker waits for a flush.",
-		})
-	}
-	if p.text = parts; len(parts) == 0 {
-		p.text = []string{"No latency was measured at a rate that both brokers held."}
-	}
-	return p
 }
