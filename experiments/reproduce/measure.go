@@ -50,8 +50,11 @@ func (s step) run(ctx context.Context, o options, commit string) (e ending, err 
 	if failure != nil {
 		e.Error = fmt.Sprintf("%v; its output is above", failure)
 	}
+	whole := true
 	if set, err := observation.Read(dir); err == nil {
-		e.Skipped = set.Skipped
+		e.Skipped, whole = set.Skipped, set.Complete
+	} else if plan, err := manifest.Read(dir); err == nil {
+		whole = !plan.Unfinished("")
 	}
 	if _, err := os.Stat(filepath.Join(dir, s.leaves)); err != nil {
 		if failure == nil {
@@ -59,8 +62,8 @@ func (s step) run(ctx context.Context, o options, commit string) (e ending, err 
 		}
 		return e, nil
 	}
-	if plan, err := manifest.Read(dir); err == nil && plan.Unfinished("") {
-		e.Error = fmt.Sprintf("it stopped before its last run, for the reason above; its runs are in %s, and the same command goes on from there", dir)
+	if !whole {
+		e.Error = fmt.Sprintf("it stopped before its last run, for the reason above; its runs are in %s, and the same command tries it again", dir)
 		return e, nil
 	}
 	place := filepath.Join(o.results(), s.name)

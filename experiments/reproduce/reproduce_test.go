@@ -76,7 +76,7 @@ func scripted(t *testing.T) (options, func(name, script string) step) {
 	}
 }
 
-const leaveResult = `echo '{"schema_version": 1, "skipped": [{"what": "Redis", "why": "not installed"}]}' > observations.json`
+const leaveResult = `echo '{"schema_version": 1, "complete": true, "skipped": [{"what": "Redis", "why": "not installed"}]}' > observations.json`
 
 func TestSkipsAndFailuresAreNamedAndTheRestGoOn(t *testing.T) {
 	o, script := scripted(t)
@@ -158,23 +158,26 @@ func TestAnInterruptedStepLeavesTheOldResult(t *testing.T) {
 	must(t, err)
 }
 
-func TestAnExperimentThatStoppedEarlyReplacesNothingAndIsLeftToDo(t *testing.T) {
+func TestAStepThatStoppedEarlyReplacesNothingAndIsLeftToDo(t *testing.T) {
 	o, script := scripted(t)
-	old := filepath.Join(o.results(), "acks", "old")
-	must(t, os.MkdirAll(old, 0o777))
-	must(t, os.MkdirAll(o.unfinished("acks"), 0o777))
+	steps := []step{script("experiment", "exit 1"), script("survey", strings.Replace(leaveResult, "true", "false", 1)+"; exit 1")}
+	steps[0].leaves = manifest.File
 	plan, err := manifest.Read(filepath.Join("..", "..", storedResults, "acks"))
 	must(t, err)
 	plan.Runs[0].State = manifest.Pending
-	must(t, plan.Write(o.unfinished("acks")))
-	steps := []step{script("acks", "exit 1")}
-	steps[0].leaves = manifest.File
+	must(t, os.MkdirAll(o.unfinished("experiment"), 0o777))
+	must(t, plan.Write(o.unfinished("experiment")))
+	for _, s := range steps {
+		must(t, os.MkdirAll(filepath.Join(o.results(), s.name, "old"), 0o777))
+	}
 	p, err := openProgress(o, "abc")
 	must(t, err)
 	must(t, measure(t.Context(), o, steps, p))
-	if err := p.report(io.Discard, steps); err == nil || !strings.Contains(err.Error(), "before its last run") || len(p.left(steps)) != 1 {
+	if err := p.report(io.Discard, steps); err == nil || strings.Count(err.Error(), "before its last run") != 2 || len(p.left(steps)) != 2 {
 		t.Errorf("the report says %v, with %d steps left", err, len(p.left(steps)))
 	}
-	_, err = os.Stat(old)
-	must(t, err)
+	for _, s := range steps {
+		_, err = os.Stat(filepath.Join(o.results(), s.name, "old"))
+		must(t, err)
+	}
 }

@@ -43,7 +43,7 @@ type experiment struct {
 var experiments = []experiment{
 	{name: "versus-kafka", quickCells: []string{"a-1", "d-1-raw", "f-1-raw"}},
 	{name: "machine"},
-	{name: "acks", quickCells: []string{"matrix-sync1-*-replicas-3", "matrix-async-*-replicas-3", "fault-kill-acks-all-cached"}},
+	{name: "acks", quickCells: []string{"matrix-sync1-*-replicas-3", "matrix-async-*-replicas-3"}},
 	{name: "tls", fullOnly: true},
 	{name: "versus-self", fullOnly: true},
 	{name: "batching"},
