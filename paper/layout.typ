@@ -25,6 +25,7 @@
   show heading.where(level: 1): set text(size: 12pt)
   show heading.where(level: 2): set text(size: 10.5pt)
   show raw: set text(font: "DejaVu Sans Mono")
+  show figure.where(placement: none): set block(spacing: 1.3em)
   show figure.where(kind: table): set figure.caption(position: top)
   show figure.caption: it => block(width: 100%, align(left, text(size: 8.3pt)[
     *#it.supplement #context it.counter.display(it.numbering).* #it.body
@@ -58,12 +59,12 @@
 ))
 
 // A table spans both columns only if its cells would otherwise have to wrap much.
-#let generated-table(it, float: true) = context {
+#let generated-table(it, placement: auto) = context {
   let natural = measure(ruled(it.header.map(name => name.split(" ").sorted(key: str.len).last()), it.rows)).width
   let wide = natural > column-width * 1.2
   [#figure(
     ruled(it.header, it.rows, size: if natural > column-width and not wide { 7.2pt } else { 8pt }), caption: it.caption, kind: table,
-    placement: if float or wide { auto }, scope: if wide { "parent" } else { "column" },
+    placement: if wide and placement == none { auto } else { placement }, scope: if wide { "parent" } else { "column" },
   ) #label("table-" + it.name)]
 }
 
@@ -76,7 +77,7 @@
 #let joined(texts) = texts.join(" ")
 
 // Paragraphs, of which the last points to the figures and tables, and then those.
-#let passage(it, run-in: false, float: true) = {
+#let passage(it, run-in: false, placement: auto) = {
   let pointers = (
     part(it, "figures").map(one => ref(label("figure-" + one.name))) + part(it, "tables").map(one => ref(label("table-" + one.name)))
   )
@@ -85,7 +86,7 @@
   if it.at("model", default: "") != "" [ _A model, not measured:_ #it.model]
   parbreak()
   part(it, "figures").map(generated-figure).join()
-  part(it, "tables").map(generated-table.with(float: float)).join()
+  part(it, "tables").map(generated-table.with(placement: placement)).join()
 }
 
 // Shapes tell the verdicts apart in black and white.

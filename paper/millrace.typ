@@ -140,7 +140,7 @@ method allows for their number. #joined(part(self, "text"))
 
 *Verdicts.* Each claim has a rule, which a program applies to the stored runs. It gives #verdict-mark("reproduced")~_reproduced_,
 #verdict-mark("holds")~_holds only under stated conditions_ or #verdict-mark("not reproduced")~_not reproduced_. The rules are in
-`results/claims.md`. What lies beyond this machine is marked as a model.
+`results/claims.md`. What lies beyond such a machine is marked as a model.
 
 = The broker, measured <sec-broker>
 
@@ -162,7 +162,7 @@ before it is acknowledged. #passage(machine, run-in: true)
 == What TLS costs
 
 Two targets of Millrace differ only in TLS, to the clients and between the brokers. TLS rules out `sendfile`, and the
-clients encrypt on the same cores, so throughput shows the cost to both sides. #passage(tls, run-in: true)
+clients encrypt on the same cores, so throughput shows the cost to both sides. #passage(tls, run-in: true, placement: bottom)
 
 == Under faults
 
@@ -190,7 +190,7 @@ of the originals, and are from other hardware. So they stand beside ours, and ge
 #for preset in data.presets {
   [*#preset.id:* #emph(preset.claim) ]
   if part(preset, "text").len() == 0 { preset.summary }
-  passage(preset, run-in: true, float: false)
+  passage(preset, run-in: true, placement: none)
 }
 
 = Verdicts
@@ -204,14 +204,18 @@ that was not reproduced here may still hold on other hardware, and one that was 
 
 *We wrote one of the contestants,* and also the benchmark, its loads, the wording of the claims and the rules of the
 verdicts, whose thresholds are our choice. Some of the claims are lore that Kafka's documentation does not make. Millrace was
-profiled and tuned on these loads and on this kind of machine, while Kafka got only the settings listed in
+profiled and tuned on these loads and on machines of this size, while Kafka got only the settings listed in
 `docs/targets.md`. Nobody outside the project has repeated
 the measurements.
 
-*Not every rule came before its data.* Those of _million_ and _acks_ were written for runs that we had seen. After a first
-measurement, _sequential_ gained its smallest size, _backlog_ its growing batches and the rule's clause on them, and _collector_ and
-_retention_ more rounds. Each was then measured again, and only the last measurement is reported. Without those additions,
-_sequential_ and _backlog_ had not been reproduced. The choice of heap in _other-queues_ was tightened after its runs.
+*Not every rule came before its data.* Those of _million_ and _acks_ were written for runs that we had seen, and the choice
+of heap in _other-queues_ was tightened after its runs. Four claims were measured again after we had changed their design, and
+only the last measurement is reported. _Sequential_ gained its smallest size, without which it is not reproduced. _Backlog_ gained
+its growing batches, and fewer requests in flight. _Collector_ and _retention_ gained rounds and a longer warming of Kafka.
+
+*Three findings did not repeat.* Those last three also moved to another machine, and came out otherwise. Before, Kafka's live
+traffic fell behind beside a drain with fixed batches, deleting showed no effect, and the one setting that moved p99 was Kafka's pause target.
+Trust these verdicts least.
 
 *Only the unflushed pairing is compared.* The laboratory can also set Millrace's default against Kafka flushing every
 batch (`versus-kafka-flush`), but no run of that is published. No ratio to Kafka is for Millrace's default.
@@ -236,7 +240,7 @@ partly a property of the client, and Java's may behave otherwise.
 *A killed process is not a power cut,* since its page cache survives. Where power loss is tested it is simulated. No
 loss in a few runs does not prove that none is possible.
 
-*Not everything was measured together.* Each folder records its commit and its machine, and `results/README.md` lists them. Figures from
+*Not everything was measured together.* Each folder records its commit and its machine, which `results/README.md` lists. Figures from
 different folders were not interleaved, and should not be set against each other.
 
 = Related work

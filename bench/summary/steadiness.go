@@ -104,7 +104,7 @@ func (s *Summary) unsettled() string {
 			parts = append(parts, "at the end of its cold start before "+units.List(starts))
 		}
 		if len(parts) > 0 {
-			sentences = append(sentences, fmt.Sprintf("%s's rate was not steady %s, so its figures there may be too low.", target.Name(), strings.Join(parts, ", nor ")))
+			sentences = append(sentences, fmt.Sprintf("The rate of %s was not steady %s, so its figures there may be too low.", target.Name(), strings.Join(parts, ", nor ")))
 		}
 	}
 	return strings.Join(sentences, " ")

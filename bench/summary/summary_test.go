@@ -274,7 +274,7 @@ func TestTheConclusionNamesWhatNeverBecameSteady(t *testing.T) {
 		{Cell: "b-3", Target: storedtest.Subject, Rates: []float64{2, 2}, Steady: true},
 	}
 	conclusion := load(t, e).Conclusion
-	says(t, conclusion, "Kafka's rate was not steady in b-3 and rising, nor at the end of its cold start before a-1")
+	says(t, conclusion, "Kafka was not steady in b-3 and rising, nor at the end of its cold start before a-1")
 	if strings.Contains(conclusion, "Millrace's rate") {
 		t.Error(conclusion)
 	}

@@ -66,10 +66,11 @@ func acksJudge(results *Results) (finding Finding, err error) {
 		return finding, err
 	}
 	brokers := both.where(func(b contestant) bool {
-		return r.cost(b, "sync1", "0") != nil && r.loss(b, "kill", "all", "cached").Runs > 0
+		controls := r.loss(b, "kill", "0", "cached").Runs + r.loss(b, "kill", "1", "cached").Runs
+		return cellBounded(r.cost(b, "sync1", "0")) && r.loss(b, "kill", "all", "cached").Runs > 0 && controls > 0
 	})
 	if len(brokers) == 0 {
-		return finding, fmt.Errorf("the speed or the loss of acks=all on three replicas was %w", ErrNotMeasured)
+		return finding, fmt.Errorf("the speed or the loss of acks=all on three replicas, against weaker settings, was %w", ErrNotMeasured)
 	}
 	if r.power, err = results.Survey("power-loss"); errors.Is(err, ErrNotMeasured) {
 		r.power = new(observation.Set)

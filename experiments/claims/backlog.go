@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/bench/observation"
 	"github.com/millrace/millrace/bench/units"
@@ -33,8 +34,8 @@ func backlogAbsorbed(peak observation.Runs) bool {
 }
 
 // backlogNeighbours are the cases in which a second consumer reads beside the live one.
-var backlogNeighbours = []struct{ name, words string }{
-	{"slow", "Beside a slow consumer"}, {"drain", "Beside a drain"}, {"drain-growing", "The same, with growing batches"},
+var backlogNeighbours = []struct{ name, who, words string }{
+	{"slow", "a slow consumer", "Beside a slow consumer"}, {"drain", "a cold drain", "Beside a drain"}, {"drain-growing", "a cold drain", "The same, with growing batches"},
 }
 
 func backlogP99(b surveyed, name string) float64 {
@@ -42,7 +43,11 @@ func backlogP99(b surveyed, name string) float64 {
 }
 
 // backlogOutcome sorts the brokers, or for failures the reasons, by what lagging consumers did to live traffic.
-type backlogOutcome struct{ failures, needGrowth, raised, unsettled, absorbed []string }
+type backlogOutcome struct {
+	failures, needGrowth, raised, unsettled, absorbed []string
+	// raisers are the neighbours that raised the live p99 on any broker.
+	raisers []string
+}
 
 func (o *backlogOutcome) add(b surveyed) error {
 	late := func(name string) bool { return backlogP99(b, name) >= backlogLate*1e6 }
@@ -68,6 +73,9 @@ func (o *backlogOutcome) add(b surveyed) error {
 		case *ratio.High < backlogHarm && !late(beside.name):
 		case aboveOne(ratio):
 			o.raised = slices.Compact(append(o.raised, b.name))
+			if !slices.Contains(o.raisers, beside.who) {
+				o.raisers = append(o.raisers, beside.who)
+			}
 		default:
 			o.unsettled = slices.Compact(append(o.unsettled, b.name))
 		}
@@ -88,7 +96,7 @@ func (o *backlogOutcome) verdict() (Verdict, string) {
 	case len(o.needGrowth) > 0:
 		return Conditional, fmt.Sprintf("%s. Beside a cold drain, live traffic on %s kept up only if its batches could grow.", held, units.List(o.needGrowth))
 	case len(o.raised) > 0:
-		return Conditional, fmt.Sprintf("%s, but on shared cores they raised the live p99 on %s.", held, units.List(o.raised))
+		return Conditional, fmt.Sprintf("%s, but on shared cores %s raised the live p99 on %s.", held, strings.Join(o.raisers, " or "), units.List(o.raised))
 	case len(o.unsettled) > 0:
 		return Conditional, fmt.Sprintf("%s, but the noise leaves open whether the live p99 doubles on %s.", held, units.List(o.unsettled))
 	}
@@ -128,18 +136,19 @@ func backlogJudge(results *Results) (Finding, error) {
 // backlogTable has the median round too, since one stall in one round can make the merged figure.
 func backlogTable(brokers []surveyed) Table {
 	table := Table{
-		Caption: "The end-to-end p99 of live traffic in ms, over all rounds and, in brackets, in the median round. A starred one is queueing: the traffic did not keep up.",
+		Caption: "The end-to-end p99 of live traffic in ms, over all rounds and, in brackets, in the median round.",
 		Header:  []string{"Live traffic"},
 	}
 	for _, b := range brokers {
 		table.Header = append(table.Header, b.name)
 	}
+	starred := false
 	row := func(name, words string) {
 		cells := []string{words}
 		for _, b := range brokers {
 			all := Number(backlogP99(b, name) / 1e3)
 			if backlogP99(b, name) >= backlogLate*1e6 {
-				all += "*"
+				all, starred = all+"*", true
 			}
 			cells = append(cells, fmt.Sprintf("%s (%s)", all, Number(medianOf(b.of(name), "end_to_end")/1e3)))
 		}
@@ -148,6 +157,9 @@ func backlogTable(brokers []surveyed) Table {
 	row("alone", "Alone")
 	for _, beside := range backlogNeighbours {
 		row(beside.name, beside.words)
+	}
+	if starred {
+		table.Caption += " A starred one is queueing: the traffic did not keep up."
 	}
 	return table
 }

@@ -169,7 +169,7 @@ func TestRetentionNeedsDeletionAndNarrowIntervals(t *testing.T) {
 	}
 	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(20, "")), Reproduced, "never passed 20%")
 	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(20, "millrace kafka", 3, 3, 3)), NotReproduced, "Millrace's p99 by 3×")
-	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(20, "kafka", 3, 3, 3)), Conditional, "On the other broker")
+	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(20, "kafka", 3, 3, 3)), Conditional, "It failed on Kafka.", "On Millrace no effect")
 	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(20, "kafka", 9, 0.5, 3)), Conditional, "could hide")
 	cellExpect(t, retentionClaim, cellResults(t, "retention", 3, deleting(95, "")), NotMeasured, "do not show")
 }

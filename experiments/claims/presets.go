@@ -17,10 +17,11 @@ var presets = []Claim{
 		presetRow{"Consumer, records/s", "22,000", "row-consumer", presetRate(summary.Drain)},
 	),
 	presetClaim("linkedin-2014", "Kreps, 2014: three brokers, 6 partitions, 100-byte records, batches of 8,196 bytes.",
-		"The original had six machines on 1 Gb links. Here three brokers and an ordinary client share one for seconds, unflushed, which costs JVMs more.",
+		"The original had six machines on 1 Gb links. Here three brokers and an ordinary client share one for seconds, unflushed, which costs JVMs more. "+
+			"The row at acks=all, and the consumers' backlog, have batches of 64,000 bytes.",
 		presetRow{"1 replica, records/s", "821,557", "row-unreplicated", presetRate(summary.Throughput)},
 		presetRow{"3 replicas, acks=1", "786,980", "row-leader", presetRate(summary.Throughput)},
-		presetRow{"3 replicas, acks=all", "421,823", "row-all", presetRate(summary.Throughput)},
+		presetRow{"3 replicas, acks=all, 64 kB", "421,823", "row-all", presetRate(summary.Throughput)},
 		presetRow{"3 producers, acks=1", "2,024,032", "row-producers", presetRate(summary.Throughput)},
 		presetRow{"1 consumer", "940,521", "row-consumer", presetRate(summary.Drain)},
 		presetRow{"3 consumers", "2,615,968", "row-consumers", presetRate(summary.Drain)},
@@ -51,7 +52,7 @@ func presetClaim(id, text, differences string, rows ...presetRow) Claim {
 			if s.Outcomes[summary.Sound] == 0 {
 				return Finding{}, fmt.Errorf("%s was %w: no run counts", id, ErrNotMeasured)
 			}
-			table := Table{Caption: "The set-up " + id + ": as published for Kafka, on other hardware, and as measured here.", Header: []string{"", "Published"}}
+			table := Table{Caption: "The set-up " + id + ": as published for Kafka, on other hardware, and as measured here" + presetProcessor(s) + ".", Header: []string{"", "Published"}}
 			for _, broker := range both {
 				table.Header = append(table.Header, broker.name)
 			}
@@ -68,6 +69,18 @@ func presetClaim(id, text, differences string, rows ...presetRow) Claim {
 			}, nil
 		},
 	}
+}
+
+// presetProcessor names the processor in brackets, if a run recorded it.
+func presetProcessor(s *summary.Summary) string {
+	for _, cell := range s.Cells {
+		for _, group := range cell.Groups {
+			if group.Counted > 0 && group.Sample().Machine.CPU != "" {
+				return " (" + group.Sample().Machine.CPU + ")"
+			}
+		}
+	}
+	return ""
 }
 
 // on writes the row's figure for a group, which may be nil.

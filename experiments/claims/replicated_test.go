@@ -153,6 +153,14 @@ func TestAcksIsJudgedForSpeedAndLoss(t *testing.T) {
 	made(500, 0, 4).expect(t, acksClaim, Conditional, "Millrace waits for two replicas and Kafka for three")
 	made(1000, 4, 4).expect(t, acksClaim, NotReproduced, "no safer when a leader died")
 
+	uncontrolled := made(500, 0, 0)
+	for _, group := range uncontrolled.experiments["acks"].Cell("fault-kill-acks-0-cached").Groups {
+		group.Loss = nil
+	}
+	if finding, err := acksClaim.Judge(uncontrolled.Results); !errors.Is(err, ErrNotMeasured) {
+		t.Errorf("with no kill at a weaker setting: %q, %v", finding.Verdict, err)
+	}
+
 	m := made(500, 0, 4)
 	m.add("power-loss", "kill-acks-0-flushed", replicatedValues{"promised": 100, "lost": 20}, kafka)
 	if finding, err := acksClaim.Judge(m.Results); err != nil || !strings.Contains(finding.Tables[0].Caption, "60 of 300 on Kafka") {

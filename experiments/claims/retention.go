@@ -48,9 +48,9 @@ func retentionJudge(results *Results) (Finding, error) {
 				write = units.Microseconds
 			}
 			ratios = append(ratios, ratio)
-			changes = append(changes, fmt.Sprintf("%s from %s to %s, by %s", load.name, write(under.Value(load.figure)), write(over.Value(load.figure)), timesIfKnown(ratio)))
+			changes = append(changes, fmt.Sprintf("%s by %s from %s", load.name, timesIfKnown(ratio), write(under.Value(load.figure))))
 		}
-		sentences = append(sentences, fmt.Sprintf("Deleting took %s's %s, and its %s.", broker.name, changes[0], changes[1]))
+		sentences = append(sentences, fmt.Sprintf("Round by round, deleting multiplied %s's %s, and its %s.", broker.name, changes[0], changes[1]))
 	}
 	load := cellOn(s, "tail-keeping", brokers[0].id).Sample().Workload
 	finding := Finding{Evidence: []string{"results/retention"}, Text: []string{Sentences(slices.Concat([]string{
@@ -93,7 +93,8 @@ func retentionVerdict(brokers contestants, ratios []*stats.Ratio) (Verdict, stri
 	case len(affected) == len(brokers):
 		return NotReproduced, moved
 	case len(affected) > 0:
-		return Conditional, moved + " On the other broker no effect passed Holm's test."
+		return Conditional, fmt.Sprintf("It failed on %s. %s On %s no effect passed Holm's test.",
+			brokers.where(func(b contestant) bool { return affected[b] }), moved, brokers.where(func(b contestant) bool { return !affected[b] }))
 	case leastRate < retentionLeastRate || mostP99 > retentionMostP99:
 		return Conditional, unmoved
 	}

@@ -122,7 +122,8 @@ func TestBacklogVerdicts(t *testing.T) {
 	}
 	storageTry(t, backlogClaim, storageBoth, cases,
 		storageTrial{want: Reproduced, says: "Millrace and Kafka absorbed"},
-		storageTrial{"drain", "end_to_end", 5000, Conditional, "raised the live p99 on Kafka"},
+		storageTrial{"drain", "end_to_end", 5000, Conditional, "cores a cold drain raised the live p99 on Kafka"},
+		storageTrial{"slow", "end_to_end", 5000, Conditional, "cores a slow consumer raised"},
 		storageTrial{"drain-growing", "end_to_end", 3e5, Conditional, "raised the live p99 on Kafka"},
 		storageTrial{"drain", "end_to_end", 3e5, Conditional, "on Kafka kept up only if its batches could grow"},
 		storageTrial{"slow", "end_to_end", 3e5, NotReproduced, "ms, against the rule's 250 ms"},

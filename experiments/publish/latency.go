@@ -26,7 +26,7 @@ func versusLatency(s *summary.Summary) (p passage) {
 			series = append(series, plots.Latencies{Name: name + ", " + units.Plural(group.Latency.Runs, "run"), Histogram: group.Latency.Merged.EndToEnd})
 			values = append(values, fmt.Sprintf("%s and %s on %s", units.Microseconds(group.Value(summary.P50)), units.Microseconds(group.Value(summary.P99)), name))
 			if saturated := slices.DeleteFunc(slices.Clone(group.Runs), func(run *summary.Run) bool { return run.Outcome != summary.Saturated }); len(saturated) > 0 {
-				dropped = append(dropped, fmt.Sprintf("%s did not hold the rate in %d of its %d runs. Those are left out, which flatters it.",
+				dropped = append(dropped, fmt.Sprintf("%s did not hold the rate in %d of its %d runs. Such runs are left out, which flatters it.",
 					name, len(saturated), len(group.Runs)))
 			}
 		}
