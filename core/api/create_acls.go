@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,8 +18,6 @@ const maxCreatedACLs = 10_000
 
 // createACLs commits the valid ones together, and answers once they are in force on this broker.
 func (c call) createACLs(request *kmsg.CreateACLsRequest, response *kmsg.CreateACLsResponse) {
-	c, cancel := c.within(0)
-	defer cancel()
 	var change acl.Change
 	failure := c.checkAuthorizer()
 	if failure == nil && len(request.Creations) > maxCreatedACLs {
@@ -35,10 +35,21 @@ func (c call) createACLs(request *kmsg.CreateACLsRequest, response *kmsg.CreateA
 		return err
 	})
 	if len(change.Create) > 0 {
-		_, failure = c.Cluster.Propose(c.ctx, metadata.Command{ACLs: &change})
+		failure = c.changeACLs(change)
 	}
 	response.Results = each(errs, func(err error) kmsg.CreateACLsResponseResult { return creationResult(cmp.Or(err, failure)) })
 }
+
+// changeACLs commits a change, with a deadline of its own.
+func (c call) changeACLs(change acl.Change) error {
+	ctx, cancel := context.WithTimeout(c.ctx, aclTimeout(len(change.Create)+len(change.Delete)))
+	defer cancel()
+	_, err := c.Cluster.Propose(ctx, metadata.Command{ACLs: &change})
+	return err
+}
+
+// aclTimeout grows with the change, which a busy broker may take seconds to encode and apply.
+func aclTimeout(acls int) time.Duration { return ownTimeout + time.Duration(acls)*2*time.Millisecond }
 
 func creationResult(err error) kmsg.CreateACLsResponseResult {
 	return kmsg.CreateACLsResponseResult{ErrorCode: refusal.Code(err), ErrorMessage: refusal.Message(err)}

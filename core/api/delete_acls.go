@@ -23,12 +23,12 @@ func (c call) catchUp() (*metadata.Image, error) {
 }
 
 func (c call) deleteACLs(request *kmsg.DeleteACLsRequest, response *kmsg.DeleteACLsResponse) {
-	c, cancel := c.within(0)
+	search, cancel := c.within(0)
 	defer cancel()
 	var image *metadata.Image
 	err := c.checkAuthorizer()
 	if err == nil {
-		image, err = c.catchUp()
+		image, err = search.catchUp()
 	}
 	var change acl.Change
 	for i := 0; err == nil && i < len(request.Filters); i++ {
@@ -46,10 +46,10 @@ func (c call) deleteACLs(request *kmsg.DeleteACLsRequest, response *kmsg.DeleteA
 		if change.Delete = append(change.Delete, found...); len(change.Delete) > maxDeletedACLs {
 			err = errManyACLs
 		}
-		err = cmp.Or(err, c.ctx.Err())
+		err = cmp.Or(err, search.ctx.Err())
 	}
 	if err == nil && len(change.Delete) > 0 {
-		_, err = c.Cluster.Propose(c.ctx, metadata.Command{ACLs: &change})
+		err = c.changeACLs(change)
 	}
 	if err != nil {
 		refuseDeleteACLs(request, response, err)
