@@ -96,6 +96,9 @@ func publish(where places, check bool, log io.Writer) error {
 	for _, judged := range found.claims {
 		_, _ = fmt.Fprintf(log, "%-14s %s\n", judged.ID, judged.Finding.Verdict)
 	}
+	if found.whole().quick {
+		_, _ = fmt.Fprintln(log, "These verdicts come from quick runs, and are not to be quoted.")
+	}
 	if evidence != nil {
 		// Partial results still get their paper. Only the check refuses them.
 		_, _ = fmt.Fprintln(log, "Warning:", evidence)

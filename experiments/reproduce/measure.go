@@ -43,6 +43,10 @@ func (s step) run(ctx context.Context, o options, commit string) (e ending, err 
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return e, err
 	}
+	// A survey starts again, and its earlier attempt must not follow it among the results.
+	if err := os.RemoveAll(filepath.Join(dir, observation.File)); err != nil {
+		return e, err
+	}
 	failure := command(ctx, o.program(s.program), s.args(dir)...).Run()
 	if ctx.Err() != nil {
 		return e, context.Cause(ctx)

@@ -8,7 +8,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/bench/machine"
@@ -50,8 +53,12 @@ type Options struct {
 }
 
 // Run makes the survey and saves what it observed, also when it fails part-way.
+// What an earlier one saved in the folder is kept, under a dated name.
 func (s Survey) Run(ctx context.Context, options Options) (*observation.Set, error) {
 	if err := os.MkdirAll(options.Out, 0o777); err != nil {
+		return nil, err
+	}
+	if err := setAside(options.Out); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp(options.DataDir, "survey-")
@@ -68,4 +75,15 @@ func (s Survey) Run(ctx context.Context, options Options) (*observation.Set, err
 	err = errors.Join(s.Measure(ctx, &Lab{Options: options, set: set}), ctx.Err())
 	set.Complete, set.Seconds = err == nil, time.Since(set.StartedAt).Round(time.Second).Seconds()
 	return set, errors.Join(err, set.Write(options.Out), os.RemoveAll(dir))
+}
+
+func setAside(dir string) error {
+	path := filepath.Join(dir, observation.File)
+	earlier, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Rename(path, strings.TrimSuffix(path, ".json")+earlier.ModTime().Format("-20060102-150405.000")+".json")
 }

@@ -59,3 +59,20 @@ func TestRoundsAlternate(t *testing.T) {
 		t.Errorf("the order is %v", got)
 	}
 }
+
+func TestASecondSurveyInAFolderKeepsTheFirst(t *testing.T) {
+	options := Options{Out: t.TempDir(), DataDir: t.TempDir(), Log: io.Discard}
+	for _, name := range []string{"first", "second"} {
+		if _, err := (Survey{Name: name, Measure: func(context.Context, *Lab) error { return nil }}).Run(t.Context(), options); err != nil {
+			t.Fatal(err)
+		}
+	}
+	latest, err := observation.Read(options.Out)
+	kept, _ := filepath.Glob(filepath.Join(options.Out, "observations-*.json")) // The pattern is well formed.
+	if err != nil || latest.Name != "second" || len(kept) != 1 {
+		t.Fatalf("the latest is %+v (%v), beside %v", latest, err, kept)
+	}
+	if content, err := os.ReadFile(kept[0]); err != nil || !strings.Contains(string(content), `"first"`) {
+		t.Errorf("%s holds %s: %v", kept[0], content, err)
+	}
+}
